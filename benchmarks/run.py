@@ -28,7 +28,7 @@ def jsr_training_step(config: Config, peer: LDASRNet) -> Job:
 
     def step() -> None:
         nonlocal state
-        state, _ = trainer.step(state, frames)
+        state, _ = trainer.steps[trainer.phases[0]](state, frames)
 
     return Job(step, lambda: jax.block_until_ready(state))
 

@@ -15,36 +15,50 @@ from jsr.errors import InputError, did_you_mean
 Scale = Literal[2, 3, 4]
 Normalisation = Literal["range", "standard"]
 Mixing = Literal["blend", "rgb_permute", "mixup", "cutout", "cutmix", "cutmixup", "cutblur"]
-SYNTHETIC = "synthetic"
+Degradation = Literal["bicubic", "bd", "camera"]
+SYNTHETIC, TFDS = "synthetic", "tfds:"
+CONTRASTIVE_RANKS = ((1, 15), (51, 65))  # A query's related and unrelated keys, counted from its best.
 
 
-def _number(default: float, low: float, high: float = math.inf) -> Any:
-    return dataclasses.field(default=default, metadata={"bounds": (low, high)})
+def _number(default: float, low: float, high: float = math.inf, only: str = "") -> Any:
+    return dataclasses.field(default=default, metadata={"bounds": (low, high), "only": only})
+
+
+def _only(network: str, default: Any) -> Any:
+    """A setting that means nothing to other networks, which therefore refuse a change to it."""
+    return dataclasses.field(default=default, metadata={"only": network})
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ModelConfig:
-    name: Literal["ldasr"] = "ldasr"
+    name: Literal["ldasr", "lnlcn"] = "ldasr"
     channels: Literal[1, 3] = 3
     width: int = _number(40, 4, 1024)
-    blocks: int = _number(16, 1, 256)
+    blocks: int = _number(16, 1, 256)  # In LNLCN, in each group.
     normalise: Normalisation = "range"
-    zero_output: bool = False  # Start as plain bilinear upsampling.
+    zero_output: bool = False  # Start the last layer at zero.
+    groups: int = _number(20, 1, 256, only="lnlcn")
+    non_local: bool = _only("lnlcn", True)
+    features: int = _number(128, 1, 65_536, only="lnlcn")
+    amplification: float = _number(6.0, 0.01, 100, only="lnlcn")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class DataConfig:
     train: str = SYNTHETIC
-    train_lr: str = ""  # Real LR partners of `train`. Without them, LR frames are bicubic reductions.
+    train_lr: str = ""  # Real LR partners of `train`. Without them, `degradation` makes the LR frames.
     val: str = ""
     val_lr: str = ""
     holdout: int = _number(8, 1)  # The most training frames to validate on when `val` is not given.
     lr_patch: int = _number(48, 8, 4096)
+    degradation: Degradation = "bicubic"
+    device_gigabytes: float = _number(1.0, 0, 2)  # Larger training data is read from a cache on disk.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class AugmentConfig:
     flips: bool = True
+    permute_channels: bool = False
     moda: tuple[Mixing, ...] = typing.get_args(Mixing)
     candidates: int = _number(1, 1, 16)  # Each patch is the one with the most edges among this many.
     contrast_share: float = _number(0.0, 0, 1)
@@ -72,10 +86,23 @@ class TrainConfig:
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     ema: float = _number(0.0, 0, 0.99999)  # 0 scores the weights as they are.
     rms_share: float = _number(0.0, 0, 1)  # The last share of the steps trains on RMS error, not L1.
+    contrastive: float = _number(0.0, 0, only="lnlcn")  # The weight of the contrastive loss.
+    contrastive_from: float = _number(0.0, 0, 1, only="lnlcn")  # The share of the steps that go without it.
+    rematerialise: bool = False
+    scan: bool = _only("lnlcn", True)
     init_from: str = ""
     validations: int = _number(20, 1)
     log_every: int = _number(50, 1)
     checkpoint_seconds: float = _number(120.0, 0)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class AtgConfig:
+    """Two phases after the main one. Their lengths are shares of train.steps."""
+
+    share: float = _number(0.0, 0, 100)  # 0 leaves both out.
+    localiser_share: float = _number(0.02, 0, 100)
+    learning_rate: float = _number(1e-5, 0)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -88,10 +115,19 @@ class Config:
     augment: AugmentConfig = AugmentConfig()
     optimizer: OptimizerConfig = OptimizerConfig()
     train: TrainConfig = TrainConfig()
+    atg: AtgConfig = AtgConfig()
 
     def __post_init__(self) -> None:
         for name, value in self.flat().items():
             _check(name, value)
+            only = SETTINGS[name].metadata.get("only") or self.model.name
+            if only != self.model.name and value != SETTINGS[name].default:
+                raise InputError(f"{name} applies only to model.name={only}, and this is {self.model.name}.")
+        check_degradation(self.data.degradation, self.scale)
+        if self.train.contrastive and self.data.lr_patch**2 < (keys := CONTRASTIVE_RANKS[1][1]):
+            raise InputError(
+                f"The contrastive loss ranks {keys} pixels; raise data.lr_patch, or set train.contrastive=0."
+            )
         if self.data.val_lr and not self.data.val:
             raise InputError("data.val_lr is set but data.val is not; give the folder of its HR partners.")
         if self.data.train_lr and self.data.train == SYNTHETIC:
@@ -136,6 +172,11 @@ def setting(name: str) -> dataclasses.Field[Any]:
         hint = f" Did you mean {same_key[0]}?" if same_key else did_you_mean(name, SETTINGS)
         raise InputError(f"{name} is not a setting.{hint}")
     return SETTINGS[name]
+
+
+def check_degradation(degradation: Degradation, scale: int) -> None:
+    if degradation == "bd" and scale != 3:
+        raise InputError(f"The bd degradation is defined at scale 3, and the scale is {scale}.")
 
 
 def base() -> ConfigDict:

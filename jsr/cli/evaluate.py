@@ -14,8 +14,18 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--model", required=True, help="a pretrained name, a run's folder, a weights file, or bicubic")
-    add("--data", required=True, metavar="SOURCE", help="a folder of HR images, or synthetic")
-    add("--lr", default="", metavar="DIR", help="real LR partners of --data (default: bicubic reductions)")
+    add(
+        "--data",
+        required=True,
+        metavar="SOURCE",
+        help="a folder of HR images, a benchmark's folder, tfds:NAME or synthetic",
+    )
+    add("--lr", default="", metavar="DIR", help="real LR partners of --data")
+    add(
+        "--degradation",
+        choices=("bicubic", "bd", "camera"),
+        help="how LR images are made (default: as in the model's training)",
+    )
     add("--scale", type=int, metavar="N", help="2, 3 or 4; only a baseline needs it")
     add(
         "--protocol",
@@ -38,13 +48,14 @@ def run(arguments: argparse.Namespace) -> int:
     from jsr.evaluation.pictures import before_and_after, save_picture
     from jsr.evaluation.protocol import Protocol
     from jsr.evaluation.scoring import Scores, score
-    from jsr.inference.model import Bicubic
+    from jsr.inference.model import Bicubic, Network
     from jsr.io.files import write_text
 
     _check_outputs(arguments)
     model = jsr.load(arguments.model, arguments.scale)
     protocol = Protocol(model.scale, arguments.protocol, arguments.peak)
-    readers = open_source(arguments.data, model.scale, arguments.lr)
+    degradation = arguments.degradation or (model.config.data.degradation if isinstance(model, Network) else "bicubic")
+    readers = open_source(arguments.data, model.scale, arguments.lr, degradation=degradation)
     for read in readers:  # A bad file is named before the slow part, and only one file is ever held.
         for pair in read():
             protocol.check(pair)

@@ -10,8 +10,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    import math
-
     from jsr import config_files, models
     from jsr.inference.loading import BASELINES, load_network
 
@@ -24,12 +22,14 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         network = load_network(name)
         config, notes = network.config, network.notes
-    count = sum(math.prod(shape) for shape in models.weight_shapes(config).values())
     cost = models.multiply_adds(config, _HEIGHT, _WIDTH)
     print(f"{name}: {config.model.name} ×{config.scale}")
-    print(f"parameters: {count:,}")
+    print(f"parameters: {models.count_parameters(config):,}")
     print(f"multiply-adds: {cost / 1e9:.1f} G for a {_WIDTH}×{_HEIGHT} output")
-    print("trained on:", "real pairs" if config.data.train_lr else "bicubic reductions of its HR frames")
+    print(
+        "trained on:",
+        "real pairs" if config.data.train_lr else f"{config.data.degradation} reductions of its HR frames",
+    )
     for key, value in notes.items():
         print(f"{key}: {value:.3f}" if isinstance(value, float) else f"{key}: {value}")
     print("config:")

@@ -48,6 +48,13 @@ def flip_and_turn(key: Array, batch: Batch) -> Batch:
     return jax.tree.map(move, batch)
 
 
+def permute_channels(key: Array, batch: Batch) -> Batch:
+    """Another order of the channels for each pair. With the flips and turns, this is LNLCN's RFP."""
+    count, channels = len(batch.lr), batch.lr.shape[3]
+    order = random.permutation(key, jnp.tile(jnp.arange(channels), (count, 1)), 1, independent=True)[:, None, None]
+    return batch.map_images(lambda x: jnp.select([order == c for c in range(channels)], jnp.split(x, channels, 3)))
+
+
 def vary_contrast(key: Array, batch: Batch, share: float) -> Batch:
     """Give some pairs another contrast (÷11 to ×6), and a third of those the other sign, as palettes do."""
     chosen, strength, sign = random.uniform(key, (3, *batch.each))

@@ -1,9 +1,11 @@
-"""The training batch, as a pure function of the seed and the step. There is no loader to wait for or to save."""
+"""The training batch, as a pure function of the seed and the step. There is no loader's state to save."""
+
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import random
-from jaxtyping import Array
+from jaxtyping import Array, Int
 
 from jsr.config import Config
 from jsr.data import augment
@@ -11,11 +13,30 @@ from jsr.data.augment import Batch
 from jsr.data.frames import Frames, cut
 
 
-def make_batch(frames: Frames, key: Array, step: Array | int, config: Config) -> Batch:
-    crop_key, flip_key, contrast_key, moda_key = random.split(random.fold_in(key, step), 4)
-    batch = _crop(crop_key, frames, config)
+class Patches(NamedTuple):
+    """What `draw` chose for one step, already cut out and in its order."""
+
+    frames: Frames
+
+
+def draw(sizes: Int[Array, "n 2"], key: Array, step: Array | int, config: Config) -> tuple[Array, Array]:
+    """Each candidate patch's frame and LR corner. Every frame is as likely as another, whatever its size."""
+    draws = random.randint(_keys(key, step)[0], (config.train.batch_size, config.augment.candidates, 3), 0, 2**31 - 1)
+    indices = draws[..., 0] % len(sizes)
+    return indices, draws[..., 1:] % (sizes[indices] - config.data.lr_patch + 1)
+
+
+def make_batch(source: Frames | Patches, key: Array, step: Array | int, config: Config) -> Batch:
+    if isinstance(source, Patches):
+        indices = jnp.arange(len(source.frames.sizes)).reshape(config.train.batch_size, -1)
+        batch = _crop(source.frames, indices, jnp.zeros((*indices.shape, 2), int), config)
+    else:
+        batch = _crop(source, *draw(source.sizes, key, step, config), config)
+    _, flip_key, contrast_key, moda_key = _keys(key, step)
     if config.augment.flips:
         batch = augment.flip_and_turn(flip_key, batch)
+    if config.augment.permute_channels:
+        batch = augment.permute_channels(random.fold_in(flip_key, 1), batch)
     if config.augment.contrast_share:
         batch = augment.vary_contrast(contrast_key, batch, config.augment.contrast_share)
     if config.augment.moda:
@@ -23,12 +44,12 @@ def make_batch(frames: Frames, key: Array, step: Array | int, config: Config) ->
     return batch
 
 
-def _crop(key: Array, frames: Frames, config: Config) -> Batch:
-    """Every frame is as likely as another, whatever its size."""
+def _keys(key: Array, step: Array | int) -> Array:
+    return random.split(random.fold_in(key, step), 4)
+
+
+def _crop(frames: Frames, indices: Int[Array, "b k"], corners: Int[Array, "b k 2"], config: Config) -> Batch:
     patch = config.data.lr_patch
-    draws = random.randint(key, (config.train.batch_size, config.augment.candidates, 3), 0, 2**31 - 1)
-    indices = draws[..., 0] % len(frames.sizes)
-    corners = draws[..., 1:] % (frames.sizes[indices] - patch + 1)
 
     def with_most_edges(indices: Array, corners: Array) -> Batch:
         lr = jax.vmap(lambda index, corner: cut(frames, index, corner, patch, 1))(indices, corners)

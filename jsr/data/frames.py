@@ -11,14 +11,31 @@ from jaxtyping import Array, Float, Int
 
 from jsr import units
 from jsr.config import Config
-from jsr.data.sources import Pair, collapse_grey, size_of
-from jsr.errors import InputError
+from jsr.data.sources import Pair, collapse_grey
 
-MAX_VALUES = 2**31 - 1  # Positions are int32 on the device.
+
+class Frame(NamedTuple):
+    """A pair as the network will meet it, on the host and in the file's units."""
+
+    lr: np.ndarray
+    hr: np.ndarray
+    levels: units.Levels
+    gain: float  # What turns a normalised error into a share of the picture's full range.
+
+    def crop(self, top: int, left: int, side: int) -> "Frame":
+        s = len(self.hr) // len(self.lr)
+        lr, hr = (
+            self.lr[top : top + side, left : left + side],
+            self.hr[top * s : (top + side) * s, left * s : (left + side) * s],
+        )
+        return self._replace(lr=lr, hr=hr)
 
 
 class Frames(NamedTuple):
-    """Frames of any sizes, plane after plane in two flat buffers. The other fields have a row for each frame."""
+    """Frames of any sizes, plane after plane in two flat buffers. The other fields have a row for each frame.
+
+    Positions are int32, which the bound on data.device_gigabytes keeps true.
+    """
 
     lr: Array
     hr: Array
@@ -26,25 +43,41 @@ class Frames(NamedTuple):
     sizes: Int[Array, "n 2"]  # LR height and width.
     origins: Float[Array, " n"]
     units: Float[Array, " n"]
-    gains: Float[Array, " n"]  # What turns a normalised error into a share of the picture's full range.
+    gains: Float[Array, " n"]
+
+
+def network_frames(pair: Pair, config: Config) -> list[Frame]:
+    """The pair whole, or one channel at a time. Grey is kept once."""
+    if collapse_grey(pair.lr).shape[2] == 1 and collapse_grey(pair.hr).shape[2] == 1:
+        parts = [(pair.lr[..., :1].copy(), pair.hr[..., :1].copy())]
+    elif pair.lr.shape[2] == config.model.channels:
+        parts = [(pair.lr, pair.hr)]
+    else:
+        parts = [(pair.lr[..., c : c + 1], pair.hr[..., c : c + 1]) for c in range(pair.lr.shape[2])]
+    frames = []
+    for lr, hr in parts:
+        levels = units.levels(lr, config.model.normalise)
+        frames.append(Frame(lr, hr, levels, levels.unit / units.full_range(lr).divisor))
+    return frames
+
+
+def storage_dtype(frames: Sequence[Frame]) -> np.dtype:
+    """Up to 16 bits, frames stay integers. Wider ones are stored normalised."""
+    dtype = np.result_type(*{image.dtype for frame in frames for image in (frame.lr, frame.hr)})
+    return dtype if dtype.kind in "iu" and dtype.itemsize <= 2 else np.dtype(np.float32)
 
 
 def pack(pairs: Sequence[Pair], config: Config) -> Frames:
-    """Lay the frames out on the host. Up to 16 bits they stay integers; wider ones are stored normalised."""
-    frames = [frame for pair in pairs for frame in _network_frames(pair, config)]
-    total = sum(lr.size for lr, _ in frames)
-    area = config.scale**2
-    if total * area > MAX_VALUES:
-        raise InputError(f"{config.data.train} holds {total * area:,} HR values; the limit is {MAX_VALUES:,}.")
-    dtype = np.result_type(*{image.dtype for frame in frames for image in frame})
-    integers = dtype.kind in "iu" and dtype.itemsize <= 2
-    lr_buffer, hr_buffer = (np.empty(size, dtype if integers else np.float32) for size in (total, total * area))
+    frames = [frame for pair in pairs for frame in network_frames(pair, config)]
+    return lay_out(frames, config, storage_dtype(frames))
 
+
+def lay_out(frames: Sequence[Frame], config: Config, dtype: np.dtype) -> Frames:
+    total, area = sum(frame.lr.size for frame in frames), config.scale**2
+    lr_buffer, hr_buffer = (np.empty(size, dtype) for size in (total, total * area))
     rows, start = [], 0
-    for lr, hr in frames:
-        levels = units.levels(lr, config.model.normalise)
-        gain = levels.unit / units.full_range(lr).divisor
-        if not integers:
+    for lr, hr, levels, gain in frames:
+        if dtype.kind == "f":
             lr, hr, levels = levels.normalise(lr), levels.normalise(hr), units.Levels(0, 1)
         lr_buffer[start : start + lr.size] = np.moveaxis(lr, 2, 0).ravel()
         hr_buffer[start * area : start * area + hr.size] = np.moveaxis(hr, 2, 0).ravel()
@@ -54,25 +87,6 @@ def pack(pairs: Sequence[Pair], config: Config) -> Frames:
     dtypes = (np.int32, np.int32, np.float32, np.float32, np.float32)
     columns = [np.array(column, dtype) for column, dtype in zip(zip(*rows, strict=True), dtypes, strict=True)]
     return Frames._make([lr_buffer, hr_buffer, *columns])
-
-
-def check_fits_patch(pair: Pair, config: Config) -> None:
-    patch = config.data.lr_patch
-    if min(pair.lr.shape[:2]) < patch:
-        raise InputError(
-            f"{pair.origin} ({size_of(pair.hr)}) is smaller than the {patch * config.scale}-pixel patch "
-            f"(data.lr_patch={patch} at ×{config.scale}); remove it, or lower data.lr_patch."
-        )
-
-
-def _network_frames(pair: Pair, config: Config) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The pair as the network will meet it: whole, or one channel at a time. Grey is stored once."""
-    check_fits_patch(pair, config)
-    if collapse_grey(pair.lr).shape[2] == collapse_grey(pair.hr).shape[2] == 1:
-        return [(pair.lr[..., :1], pair.hr[..., :1])]
-    if pair.lr.shape[2] == config.model.channels:
-        return [(pair.lr, pair.hr)]
-    return [(pair.lr[..., c : c + 1], pair.hr[..., c : c + 1]) for c in range(pair.lr.shape[2])]
 
 
 def cut(frames: Frames, index: Int[Array, ""], corner: Int[Array, " 2"], patch: int, scale: int) -> Array:

@@ -9,22 +9,27 @@ from pathlib import Path
 from jsr.errors import InputError, first_few
 
 
+def _stem(name: str) -> str:
+    return unicodedata.normalize("NFC", name.rpartition(".")[0]).casefold()
+
+
+def bare_name(name: str, scale: int | str = r"\d") -> str:
+    """Without its folder, extension, letter case, and marks such as `x3`, `_LR` and `_HR`."""
+    marks = rf"^(hr|lr|gt)[_\- ]|([_\- ]?x{scale}|[_\- ](hr|lr|gt|lrbi|lrbd|srf_{scale}))+$"
+    return re.sub(marks, "", _stem(name).rpartition("/")[2])
+
+
 def match_by_name(hr: dict[str, Path], lr: dict[str, Path], scale: int) -> dict[str, Path]:
     """Each HR name's LR file. Both mappings go from a path within the folder to the file.
 
-    Names that differ in extension, letter case, or a mark such as `x3`, `_LR` or `_HR` still match,
-    but a closer match always wins.
+    Names match if their bare names do, but a closer match always wins.
     """
-    marks = re.compile(rf"^(hr|lr|gt)[_\- ]|([_\- ]?x{scale}|[_\- ](hr|lr|gt|lrbi|srf_{scale}))+$")
-
-    def stem(name: str) -> str:
-        return unicodedata.normalize("NFC", name.rpartition(".")[0]).casefold()
-
-    def unmarked(name: str) -> str:
-        folder, _, file = stem(name).rpartition("/")
-        return f"{folder}/{marks.sub('', file)}"
-
-    keys: list[Callable[[str], str]] = [str, stem, unmarked, lambda name: unmarked(name).rpartition("/")[2]]
+    keys: list[Callable[[str], str]] = [
+        str,
+        _stem,
+        lambda name: f"{_stem(name).rpartition('/')[0]}/{bare_name(name, scale)}",
+        lambda name: bare_name(name, scale),
+    ]
     hr, lr, partners = dict(hr), dict(lr), {}
     for key in keys:
         groups: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))

@@ -1,22 +1,28 @@
-"""A source of images as LR and HR pairs: a folder, two folders of real pairs, or the synthetic scenes."""
+"""A source of images as LR and HR pairs: a folder, two folders of real pairs, a TFDS set, or the synthetic scenes."""
 
+import collections
 import dataclasses
 import functools
 import hashlib
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
-from jsr.config import SYNTHETIC
-from jsr.data import synthetic
+from jsr.config import SYNTHETIC, TFDS, Degradation, check_degradation
+from jsr.data import layouts, synthetic, tfds
+from jsr.data.degradations import DEGRADATIONS
 from jsr.data.pairing import match_by_name
-from jsr.data.resize import imresize
 from jsr.errors import InputError
 from jsr.io.files import find_files
-from jsr.io.images import SUFFIXES, read_pages
+from jsr.io.images import SUFFIXES, naming, read_pages
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_MOST_READERS = 16  # Each holds a frame in float64 while it reduces it.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -37,30 +43,86 @@ class Pair:
         return digest.hexdigest()[:16]
 
 
-Reader = Callable[[], list[Pair]]  # One file's pairs: one for each page.
+@dataclasses.dataclass(frozen=True)
+class Reader:
+    """Calling it gives one file's pairs: one for each page."""
+
+    read: Callable[[], list[Pair]]
+    stamp: str  # Changes when the files do.
+
+    def __call__(self) -> list[Pair]:
+        return self.read()
 
 
-def open_source(source: str, scale: int, lr_folder: str = "", split: synthetic.Split = "test") -> list[Reader]:
-    """One reader for each file, in name order. Nothing is decoded yet. `split` picks the synthetic scenes."""
+def open_source(
+    source: str,
+    scale: int,
+    lr_folder: str = "",
+    split: synthetic.Split = "test",
+    degradation: Degradation = "bicubic",
+    say: Callable[[str], None] = print,
+) -> list[Reader]:
+    """One reader for each file, in name order. Nothing is decoded yet. `split` matters to sources that have some."""
+    check_degradation(degradation, scale)
+    if lr_folder and not is_folder(source):
+        raise InputError(f"{lr_folder} cannot be paired with {source}; give the folder of its HR partners.")
     if source == SYNTHETIC:
-        if lr_folder:
-            raise InputError(f"{lr_folder} cannot be paired with the synthetic scenes; give its HR folder.")
-        return [functools.partial(_synthetic_pair, seed, scale) for seed in synthetic.SEEDS[split]]
+        seeds = synthetic.SEEDS[split]
+        return [Reader(functools.partial(_synthetic_pair, seed, scale, degradation), str(seed)) for seed in seeds]
+    if not is_folder(source):
+        images = tfds.open_set(source, scale, split, say)
+        stamp = f"{images.name} {_stamp(images.folder)}"
+        return [Reader(functools.partial(_tfds_pair, images, i, scale, degradation), stamp) for i in range(images.size)]
+
     files = _images_in(source)
-    partners = {}
     if lr_folder:
         lr_files = _images_in(lr_folder)
         if files == lr_files:
             raise InputError(f"{source} is given as both the HR and the LR folder.")
         files, lr_files = _without_nested(files, lr_files)
-        partners = match_by_name(files, lr_files, scale)
-    return [functools.partial(_read_pairs, name, path, partners.get(name), scale) for name, path in files.items()]
+    else:
+        count, (files, lr_files) = len(files), layouts.sort_out(files, scale, degradation)
+        if len(files) < count:
+            made = f"its own LR images, such as {next(iter(lr_files))}" if lr_files else f"{degradation} reductions"
+            say(
+                f"{source} is laid out as a benchmark: {len(files)} HR images, such as {next(iter(files))}, and {made}."
+            )
+    partners = match_by_name(files, lr_files, scale) if lr_folder or lr_files else {}
+    return [
+        Reader(
+            functools.partial(_read_pairs, name, path, partners.get(name), scale, degradation),
+            f"{_stamp(path)} {_stamp(partners[name]) if partners else ''}",
+        )
+        for name, path in files.items()
+    ]
+
+
+def is_folder(source: str) -> bool:
+    return source != SYNTHETIC and not source.lower().startswith(TFDS)
+
+
+def read_each(read: Callable[[Item], list[Result]], items: Iterable[Item]) -> Iterator[Result]:
+    """Read in parallel and in order, only a little ahead of the caller. The first bad file stops the rest."""
+    workers = min(os.cpu_count() or 1, _MOST_READERS)
+    coming: collections.deque[Future[list[Result]]] = collections.deque()
+    with ThreadPoolExecutor(workers) as pool:
+        for item in items:
+            coming.append(pool.submit(read, item))
+            if len(coming) > 2 * workers:
+                yield from coming.popleft().result()
+        while coming:
+            yield from coming.popleft().result()
 
 
 def read_all(readers: Sequence[Reader]) -> list[Pair]:
-    """Decode in parallel. The first bad file stops the rest."""
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return [pair for pairs in pool.map(lambda read: read(), readers) for pair in pairs]
+    return list(read_each(Reader.__call__, readers))
+
+
+def _stamp(path: Path) -> str:
+    with naming(path):
+        status = path.stat()
+    # A copy can bring its own modification time along, but not its own change time.
+    return f"{path.absolute()} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def _images_in(source: str) -> dict[str, Path]:
@@ -68,7 +130,9 @@ def _images_in(source: str) -> dict[str, Path]:
     if root.is_file():
         return {root.name: root}
     if not source or not root.is_dir():
-        raise InputError(f"{source or 'An empty name'} is not a folder; give a folder of images, or {SYNTHETIC}.")
+        raise InputError(
+            f"{source or 'An empty name'} is not a folder; give a folder of images, {TFDS}NAME or {SYNTHETIC}."
+        )
     if not (paths := find_files(root, lambda path: path.suffix.lower() in SUFFIXES)):
         raise InputError(f"{source} holds no images ({', '.join(sorted(SUFFIXES))}).")
     return {path.relative_to(root).as_posix(): path for path in paths}
@@ -82,11 +146,21 @@ def _without_nested(hr: dict[str, Path], lr: dict[str, Path]) -> tuple[dict[str,
     return (outer, lr) if inner is lr else (hr, outer)
 
 
-def _synthetic_pair(seed: int, scale: int) -> list[Pair]:
-    return [make_pair(f"scene_{seed:04d}", f"synthetic scene {seed}", synthetic.scene(seed), None, scale)]
+def _synthetic_pair(seed: int, scale: int, degradation: Degradation) -> list[Pair]:
+    return [make_pair(f"scene_{seed:04d}", f"synthetic scene {seed}", synthetic.scene(seed), None, scale, degradation)]
 
 
-def _read_pairs(name: str, hr_path: Path, lr_path: Path | None, scale: int) -> list[Pair]:
+def _tfds_pair(images: tfds.ImageSet, index: int, scale: int, degradation: Degradation) -> list[Pair]:
+    origin = f"{images.name} example {index}"
+    with naming(Path(origin)):
+        hr, lr = images.read(index)
+    if lr is not None and degradation == "bicubic":
+        lr, hr = _matched(lr, hr, "its LR image", origin, scale)
+        return [make_pair(origin, origin, hr, lr, scale)]
+    return [make_pair(origin, origin, hr, None, scale, degradation)]
+
+
+def _read_pairs(name: str, hr_path: Path, lr_path: Path | None, scale: int, degradation: Degradation) -> list[Pair]:
     highs = _read_frames(hr_path)
     lows = _read_frames(lr_path) if lr_path else []
     if lr_path and len(lows) != len(highs):
@@ -96,7 +170,7 @@ def _read_pairs(name: str, hr_path: Path, lr_path: Path | None, scale: int) -> l
         page, lr = f" page {index + 1}" if len(highs) > 1 else "", None
         if lr_path:
             lr, hr = _matched(lows[index], hr, f"{lr_path}{page}", f"{hr_path}{page}", scale)
-        pairs.append(make_pair(name + page, f"{hr_path}{page}", hr, lr, scale))
+        pairs.append(make_pair(name + page, f"{hr_path}{page}", hr, lr, scale, degradation))
     return pairs
 
 
@@ -120,13 +194,15 @@ def _read_frames(path: Path) -> list[np.ndarray]:
     return [page.pixels * np.uint8(255) if page.pixels.dtype == bool else page.pixels for page in pages]
 
 
-def make_pair(name: str, origin: str, hr: np.ndarray, lr: np.ndarray | None, scale: int) -> Pair:
+def make_pair(
+    name: str, origin: str, hr: np.ndarray, lr: np.ndarray | None, scale: int, degradation: Degradation = "bicubic"
+) -> Pair:
     """Crop the HR frame to a multiple of the scale, and reduce it unless it has a real partner."""
     height, width = hr.shape[0] // scale, hr.shape[1] // scale
     if min(height, width) == 0:
         raise InputError(f"{origin} is {size_of(hr)}, too small to reduce {scale} times.")
     hr = hr[: height * scale, : width * scale]
-    return Pair(name, origin, imresize(hr, height, width) if lr is None else lr, hr)
+    return Pair(name, origin, DEGRADATIONS[degradation](hr, scale) if lr is None else lr, hr)
 
 
 def collapse_grey(image: np.ndarray) -> np.ndarray:

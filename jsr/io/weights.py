@@ -16,6 +16,7 @@ from jsr.io.files import whole_or_nothing
 FORMAT = 1
 # What a run's folder holds, in the order that loading it prefers.
 BEST, LATEST = "best.safetensors", "latest.safetensors"
+BEFORE_ATG = "before_atg.safetensors"
 
 
 class WeightsFile(NamedTuple):

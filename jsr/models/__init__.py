@@ -11,16 +11,18 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from jax.typing import DTypeLike
 
 from jsr.config import Config
-from jsr.models.layers import Linear
+from jsr.models.layers import RANDOM_FEATURES, REPEATED, Execution, Linear
 from jsr.models.ldasr import LDASRNet
+from jsr.models.lnlcn import LNLCN
 
 Weights = dict[str, Any]  # Arrays under names such as "blocks_3/enter/kernel".
 
-NETWORKS: dict[str, Callable[..., nn.Module]] = {"ldasr": LDASRNet}
+NETWORKS: dict[str, Callable[..., nn.Module]] = {"ldasr": LDASRNet, "lnlcn": LNLCN}
 
 
 def build(config: Config, dtype: DTypeLike = jnp.float32) -> nn.Module:
-    return NETWORKS[config.model.name](config.scale, config.model, dtype)
+    execution = Execution(dtype, config.train.rematerialise, config.train.scan)
+    return NETWORKS[config.model.name](config.scale, config.model, execution)
 
 
 def variables(weights: Weights) -> dict[str, Any]:
@@ -37,19 +39,30 @@ def weight_shapes(config: Config) -> dict[str, tuple[int, ...]]:
     return {name: leaf.shape for name, leaf in flatten_dict(shapes["params"], sep="/").items()}
 
 
+def is_trained(name: str) -> bool:
+    return not name.endswith(RANDOM_FEATURES)
+
+
+def count_parameters(config: Config) -> int:
+    return sum(math.prod(shape) for name, shape in weight_shapes(config).items() if is_trained(name))
+
+
 def multiply_adds(config: Config, height: int, width: int) -> int:
     """Those of the layers as the paper draws them, before any folding, for an output of this size."""
-    rows, columns, counts = height // config.scale, width // config.scale, []
+    rows, columns, counts = height // config.scale, width // config.scale, {}
 
     def count(call: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> Any:
-        output = call(*args, **kwargs)
-        if isinstance(context.module, Linear) and context.method_name == "__call__":
-            counts.append(output.size * math.prod(context.module.get_variable("params", "kernel").shape[:-1]))
+        output, module = call(*args, **kwargs), context.module
+        repeats = config.model.groups if "/".join(module.path).startswith(REPEATED) else 1
+        if isinstance(module, Linear) and context.method_name == "__call__":
+            counts[module.path] = repeats * output.size * math.prod(module.get_variable("params", "kernel").shape[:-1])
+        elif hasattr(module, "products") and context.method_name == "__call__":
+            counts[module.path] = repeats * module.products(output.shape)
         return output
 
     with nn.intercept_methods(count):
         jax.eval_shape(lambda x: build(config).init(jax.random.key(0), x), _image(config, rows, columns))
-    return round(sum(counts) * height * width / (rows * columns * config.scale**2))
+    return round(sum(counts.values()) * height * width / (rows * columns * config.scale**2))
 
 
 def _image(config: Config, height: int, width: int) -> jax.ShapeDtypeStruct:

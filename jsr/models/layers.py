@@ -1,14 +1,35 @@
 """Layers that the networks share. Weights are float32; each layer computes in its input's dtype."""
 
 import math
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
+from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from jsr.models.kernels.convolution import convolve
+
+RANDOM_FEATURES = "random_features"  # Weights of this name are drawn once and never trained.
+REPEATED = "groups/"  # Weights under this name have a first axis with one entry for each group.
+
+
+class Execution(NamedTuple):
+    """How a network is computed. Beyond rounding, none of it changes the result."""
+
+    dtype: DTypeLike = jnp.float32  # Of the feature maps; the image itself stays float32.
+    rematerialise: bool = False  # Keep only each block's or group's input, and redo the rest for the gradient.
+    scan: bool = True
+
+
+def stage_factors(scale: int) -> tuple[int, ...]:
+    return (2, 2) if scale == 4 else (scale,)
+
+
+def as_rows(x: Float[Array, "b h w c"]) -> Float[Array, "b n c"]:
+    return x.reshape(len(x), -1, x.shape[-1])
 
 
 class Linear(nn.Module):
@@ -90,6 +111,25 @@ class UpsampleConv(Linear):
         cells = cells.reshape(batch, height + 1, width + 1, f, f, -1).swapaxes(2, 3)
         shuffled = cells.reshape(batch, (height + 1) * f, (width + 1) * f, -1)
         return _add_bias(shuffled[:, 1 : 1 + height * f, 1 : 1 + width * f], bias)
+
+
+class ShuffleConv(Linear):
+    """A 3×3 convolution and then a pixel shuffle. The outputs are stored in PyTorch's order: channel, row, column."""
+
+    features: int
+    factor: int
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "b h w i"]) -> Float[Array, "b H W o"]:
+        batch, height, width, inputs = x.shape
+        f = self.factor
+
+        def channels_last(weight: Array) -> Array:  # Cheaper on the weights than on the map.
+            return weight.reshape(-1, self.features, f * f).mT.reshape(weight.shape).astype(x.dtype)
+
+        kernel, bias = jax.tree.map(channels_last, self.weights((3, 3, inputs, self.features * f * f), bias=True))
+        cells = _add_bias(convolve(x, kernel, 1), bias).reshape(batch, height, width, f, f, -1)
+        return cells.swapaxes(2, 3).reshape(batch, height * f, width * f, -1)
 
 
 def bilinear(x: Float[Array, "b h w c"], scale: int) -> Float[Array, "b H W c"]:

@@ -4,11 +4,10 @@ import math
 
 import jax.numpy as jnp
 from flax import linen as nn
-from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from jsr.config import ModelConfig
-from jsr.models.layers import ChannelConv, Conv, Dense, UpsampleConv, bilinear
+from jsr.models.layers import ChannelConv, Conv, Dense, Execution, UpsampleConv, bilinear, stage_factors
 
 UPSAMPLER_WIDTH = 24
 # How many LR pixels each part reads beyond its own. The stem reads as far as a block.
@@ -71,17 +70,18 @@ class Stage(nn.Module):
 
 
 class LDASRNet(nn.Module):
-    """The whole network (Fig. 3). `dtype` is that of the feature maps; the image itself stays float32."""
+    """The whole network (Fig. 3)."""
 
     scale: int
     config: ModelConfig = ModelConfig()
-    dtype: DTypeLike = jnp.float32
+    execution: Execution = Execution()
 
     def setup(self) -> None:
         self.stem = Conv(self.config.width)
-        self.blocks = [Block(self.config.width) for _ in range(self.config.blocks)]
+        block = nn.remat(Block) if self.execution.rematerialise else Block
+        self.blocks = [block(self.config.width) for _ in range(self.config.blocks)]
         self.trunk = Conv(self.config.width)
-        self.stages = [Stage(factor) for factor in ((2, 2) if self.scale == 4 else (self.scale,))]
+        self.stages = [Stage(factor) for factor in stage_factors(self.scale)]
         self.out = Conv(self.config.channels, zero_start=self.config.zero_output)
 
     def __call__(self, lr: Float[Array, "b h w c"]) -> Float[Array, "b H W c"]:
@@ -91,7 +91,7 @@ class LDASRNet(nn.Module):
         return self.reconstruct(lr, x)
 
     def embed(self, lr: Float[Array, "b h w c"]) -> Float[Array, "b h w d"]:
-        return self.stem(lr.astype(self.dtype))
+        return self.stem(lr.astype(self.execution.dtype))
 
     def reconstruct(self, lr: Float[Array, "b h w c"], deep: Float[Array, "b h w d"]) -> Float[Array, "b H W c"]:
         x = self.embed(lr) + self.trunk(deep)

@@ -8,7 +8,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 
 from jsr.errors import InputError
-from jsr.training.step import State
+from jsr.training.state import State
 
 
 class Checkpoints:

@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 from jsr import models
 from jsr.config import SYNTHETIC, Config
-from jsr.data.frames import Frames, check_fits_patch, pack
-from jsr.data.sources import Pair, open_source, read_all
+from jsr.data import store
+from jsr.data.frames import Frame
+from jsr.data.sources import Pair, is_folder, open_source, read_all, size_of
 from jsr.errors import InputError, first_few
 from jsr.evaluation.protocol import Protocol
 from jsr.inference.loading import load_network
@@ -17,7 +19,8 @@ Say = Callable[[str], None]
 
 
 class Data(NamedTuple):
-    frames: Frames
+    frames: list[Frame]
+    cache: Path | None  # The file that the frames lie in, if they are too many for the device.
     validation: list[Pair]
     digests: Digests
 
@@ -26,40 +29,53 @@ def load_data(config: Config, say: Say) -> Data:
     settings, began = config.data, time.monotonic()
     if settings.train == SYNTHETIC:
         say("Training on synthetic thermal scenes. For your own images, add --config.data.train=FOLDER.")
-    train_readers = open_source(settings.train, config.scale, settings.train_lr, "train")
-    val_source = settings.val or (SYNTHETIC if settings.train == SYNTHETIC else "")
-    validation = read_all(open_source(val_source, config.scale, settings.val_lr, "val")) if val_source else []
-    pairs = read_all(train_readers)
-    for pair in pairs:
-        check_fits_patch(pair, config)
+    readers = open_source(settings.train, config.scale, settings.train_lr, "train", settings.degradation, say)
+    validation = []
+    if val_source := settings.val or (SYNTHETIC if settings.train == SYNTHETIC else ""):
+        validation = read_all(open_source(val_source, config.scale, settings.val_lr, "val", settings.degradation, say))
+    entries, cache = store.load(readers, config, say)
+    entries = _large_enough(entries, config, say)
     if not val_source:
-        validation = _hold_out(pairs, config)
+        chosen = _hold_out(entries, config)
+        validation = [readers[entry.reader]()[entry.page] for entry in chosen]
+        names = first_few([pair.name for pair in validation])
+        say(f"No data.val: holding out {len(validation)} of {len(entries)} training frames for validation ({names}).")
     for pair in validation:
         Protocol(border=config.scale).check(pair)
 
     held = {pair.digest for pair in validation}
-    training = [pair for pair in pairs if pair.digest not in held]
-    if not val_source:
-        names = first_few([pair.name for pair in validation])
-        say(f"No data.val: holding out {len(validation)} of {len(pairs)} training frames for validation ({names}).")
+    training = [entry for entry in entries if entry.digest not in held]
     if not training:
-        training = pairs
+        training = entries
         say("Every training frame is also a validation frame, so the validation scores will flatter the model.")
-    elif val_source and len(training) < len(pairs):
-        say(f"{len(pairs) - len(training)} frames of data.train are also in data.val, and are left out of training.")
-    frames = pack(training, config)
+    elif val_source and len(training) < len(entries):
+        say(f"{len(entries) - len(training)} frames of data.train are also in data.val, and are left out of training.")
+    where = f"Patches are prefetched from {cache}" if cache else "Batches are cut on the device"
     say(
         f"Data: {len(training)} training frames from {settings.train} and {len(validation)} validation frames, "
-        f"read once in {time.monotonic() - began:.1f} s. Batches are cut on the device, so no step waits for data."
+        f"ready in {time.monotonic() - began:.1f} s. {where}."
     )
-    splits = {"training": training, "validation": validation}
-    return Data(frames, validation, {split: {p.name: p.digest for p in pairs} for split, pairs in splits.items()})
+    digests = {"training": {e.name: e.digest for e in training}, "validation": {p.name: p.digest for p in validation}}
+    return Data([frame for entry in training for frame in entry.frames], cache, validation, digests)
 
 
-def _hold_out(pairs: list[Pair], config: Config) -> list[Pair]:
+def _large_enough(entries: list[store.Entry], config: Config, say: Say) -> list[store.Entry]:
+    """A small file is the user's to remove. A small example of a TFDS set is not."""
+    patch = config.data.lr_patch
+    fit, small = ([e for e in entries if (min(e.frames[0].lr.shape[:2]) >= patch) == fits] for fits in (True, False))
+    smaller = f"smaller than the {patch * config.scale}-pixel patch (data.lr_patch={patch} at ×{config.scale})"
+    if small and (is_folder(config.data.train) or not fit):
+        size = size_of(small[0].frames[0].hr)
+        raise InputError(f"{small[0].origin} ({size}) is {smaller}; remove it, or lower data.lr_patch.")
+    if small:
+        say(f"{len(small)} images are {smaller}, and are left out.")
+    return fit
+
+
+def _hold_out(entries: list[store.Entry], config: Config) -> list[store.Entry]:
     """At most a tenth, evenly spaced so that every subfolder has its share, and the same for every seed."""
-    count = max(1, min(config.data.holdout, len(pairs) // 10))
-    return [pairs[(2 * i + 1) * len(pairs) // (2 * count)] for i in range(count)]
+    count = max(1, min(config.data.holdout, len(entries) // 10))
+    return [entries[(2 * i + 1) * len(entries) // (2 * count)] for i in range(count)]
 
 
 def load_starting_weights(config: Config, say: Say) -> models.Weights:
@@ -70,7 +86,7 @@ def load_starting_weights(config: Config, say: Say) -> models.Weights:
         source = load_network(name)
     except InputError as error:
         raise InputError(f"train.init_from: {error}") from error
-    for key in ("name", "width", "blocks"):
+    for key in ("name", "width", "blocks", "groups", "features"):
         theirs, ours = getattr(source.config.model, key), getattr(config.model, key)
         if theirs != ours:
             raise InputError(f"train.init_from: {name} has model.{key}={theirs}, but this config has {ours}.")

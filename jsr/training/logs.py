@@ -28,12 +28,15 @@ class Logs:
         self._file = path.open("a", encoding="utf-8", buffering=1)
         self._board = SummaryWriter(str(folder.resolve() / TENSORBOARD), purge_step=resumed_at + 1, flush_secs=10)
 
-    def write(self, step: int, values: dict[str, float]) -> None:
-        self.history.append(without_infinities({"step": step} | values))
+    def write(self, step: int, phase: str, values: dict[str, float]) -> None:
+        self.history.append(without_infinities({"step": step, "phase": phase} | values))
         print(json.dumps(self.history[-1]), file=self._file)
+        section = "train" if phase == "main" else phase  # Each phase's loss has its own scale.
         for name, value in values.items():
             if np.isfinite(value):
-                self._board.add_scalar(name.replace("val_", "val/") if "val_" in name else f"train/{name}", value, step)
+                self._board.add_scalar(
+                    name.replace("val_", "val/") if "val_" in name else f"{section}/{name}", value, step
+                )
 
     def picture(self, step: int, picture: Image.Image) -> None:
         save_picture(picture, self._folder / SAMPLES / f"step_{step:07d}.png")

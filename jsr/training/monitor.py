@@ -10,8 +10,9 @@ import numpy as np
 
 from jsr.config import Config
 from jsr.errors import DivergedError
+from jsr.training.feeds import Feed
 from jsr.training.logs import Logs
-from jsr.training.step import METRICS
+from jsr.training.phases import METRICS, Phase
 
 
 class Progress(NamedTuple):
@@ -33,10 +34,14 @@ class Reporter:
 
 
 class Monitor:
-    """Reads each step's metrics a few steps late, so that the device always has work queued."""
+    """Reads the metrics of one phase a few steps late, so that the device always has work queued."""
 
-    def __init__(self, config: Config, logs: Logs, reporter: Reporter) -> None:
-        self._config, self._logs, self._reporter = config, logs, reporter
+    def __init__(
+        self, config: Config, phase: Phase, all_steps: int, feed: Feed, logs: Logs, reporter: Reporter
+    ) -> None:
+        self._log_every, self._phase, self._all_steps = config.train.log_every, phase, all_steps
+        self._feed, self._logs, self._reporter = feed, logs, reporter
+        self._waited = feed.waited or 0.0
         # A CPU's steps are long, and Ctrl-C waits for all that are queued.
         self._lead = 1 if jax.default_backend() == "cpu" else 16
         self._queued: collections.deque[tuple[int, jax.Array]] = collections.deque()
@@ -71,9 +76,14 @@ class Monitor:
         means = dict(zip(METRICS, (self._sums / self._count).tolist(), strict=True))
         psnr = -10 * math.log10(max(means["squared_error"], 1e-20))
         speed = self._count / max(self._seconds, 1e-9)
-        settings = self._config.train
-        self._reporter.progress(Progress(step, settings.steps, means["loss"], psnr, speed))
-        if step == 1 or step % settings.log_every == 0 or step == settings.steps:
+        self._reporter.progress(Progress(step, self._all_steps, means["loss"], psnr, speed))
+        if step in (self._phase.start + 1, self._phase.stop) or step % self._log_every == 0:
             row = {"loss": means["loss"], "psnr": psnr, "gradient_norm": means["gradient_norm"]}
-            self._logs.write(step, row | {"learning_rate": latest["learning_rate"], "steps_per_second": speed})
+            row |= {"learning_rate": latest["learning_rate"], "steps_per_second": speed}
+            if (waited := self._feed.waited) is not None:
+                row["data_wait_share"], self._waited = (
+                    min((waited - self._waited) / max(self._seconds, 1e-9), 1),
+                    waited,
+                )
+            self._logs.write(step, self._phase.name, row)
             self._count, self._sums, self._seconds = 0, np.zeros(len(METRICS)), 0.0

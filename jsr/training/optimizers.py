@@ -22,8 +22,8 @@ def make_schedule(config: Config) -> optax.Schedule:
     return optax.join_schedules([optax.linear_schedule(rate / (warmup + 1), rate, warmup), decay], [warmup])
 
 
-def make_optimizer(config: Config) -> optax.GradientTransformation:
-    settings, schedule = config.optimizer, make_schedule(config)
+def make_optimizer(config: Config, schedule: optax.Schedule) -> optax.GradientTransformation:
+    settings = config.optimizer
     if settings.name == "muon":
         optimizer = optax.contrib.muon(
             schedule,

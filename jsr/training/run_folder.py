@@ -11,7 +11,7 @@ import filelock
 from jsr.config import Config
 from jsr.errors import InputError, first_few
 from jsr.io.files import write_text
-from jsr.io.weights import BEST, LATEST
+from jsr.io.weights import BEFORE_ATG, BEST, LATEST
 
 FORMAT = 1
 RECORD, CHECKPOINTS, METRICS_LOG, TENSORBOARD, SAMPLES = (
@@ -22,9 +22,16 @@ RECORD, CHECKPOINTS, METRICS_LOG, TENSORBOARD, SAMPLES = (
     "samples",
 )
 
-# Frames are compared by content, so their folders may move. The other two do not touch the result.
+# Frames are compared by content, so their folders may move. The others do not touch the result beyond rounding.
 _DATA_PATHS = ("data.train", "data.train_lr", "data.val", "data.val_lr")
-_MAY_CHANGE = {*_DATA_PATHS, "train.log_every", "train.checkpoint_seconds"}
+_MAY_CHANGE = {
+    *_DATA_PATHS,
+    "train.log_every",
+    "train.checkpoint_seconds",
+    "data.device_gigabytes",
+    "train.rematerialise",
+    "train.scan",
+}
 _ADVICE = "To resume it, undo the change; for a new run, give another --workdir."
 
 Digests = dict[str, dict[str, str]]  # "training" and "validation", each from a frame's name to its digest.
@@ -41,7 +48,9 @@ def check_usable(folder: Path, config: Config) -> None:
                 f"{folder} is inside {name} ({source}), so its pictures would become data; move --workdir."
             )
     if (record := _read_record(folder)) is None:
-        ours = [name for name in (CHECKPOINTS, METRICS_LOG, SAMPLES, BEST, LATEST) if (folder / name).exists()]
+        ours = [
+            name for name in (CHECKPOINTS, METRICS_LOG, SAMPLES, BEST, LATEST, BEFORE_ATG) if (folder / name).exists()
+        ]
         if ours:
             raise InputError(f"{folder} holds {first_few(ours)} but no {RECORD}; give another --workdir.")
         return

@@ -12,26 +12,36 @@ from typing import Any
 import numpy as np
 
 from jsr.models import Weights
+from jsr.models.layers import REPEATED
 
 Stacks = dict[str, Any]
 
 
 class Stacking:
-    """Groups weights that have one shape, and names that differ only in their numbers."""
+    """Groups weights that have one shape, and names that differ only in their numbers.
+
+    A stack's first axis counts layers, also where a weight holds many layers itself.
+    """
 
     def __init__(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
+        self._shapes = shapes
         self.groups: dict[str, list[str]] = defaultdict(list)
         for name in sorted(shapes, key=lambda name: [int(number) for number in re.findall(r"\d+", name)]):
             group = re.sub(r"_\d+", "", name).replace("/", "-")
             self.groups[f"{group}-{'x'.join(map(str, shapes[name]))}"].append(name)
 
     def stack(self, weights: Weights) -> Stacks:
-        return {group: np.stack([weights[name] for name in names]) for group, names in self.groups.items()}
+        return {
+            group: np.concatenate(
+                [weights[name] if name.startswith(REPEATED) else weights[name][None] for name in names]
+            )
+            for group, names in self.groups.items()
+        }
 
     def unstack(self, stacks: Stacks) -> Weights:
         """On the host or inside a traced function."""
-        return {
-            name: array
-            for group, names in self.groups.items()
-            for name, array in zip(names, stacks[group].__array_namespace__().unstack(stacks[group]), strict=True)
-        }
+        weights: Weights = {}
+        for group, names in self.groups.items():
+            stack = stacks[group].reshape(len(names), *self._shapes[names[0]])
+            weights.update(zip(names, stack.__array_namespace__().unstack(stack), strict=True))
+        return weights

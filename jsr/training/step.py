@@ -1,7 +1,8 @@
-"""The training state, and the one jitted step that advances it on every device."""
+"""The jitted step that advances the training state on every device."""
 
+import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,22 +14,14 @@ from jaxtyping import Array, Float
 from jsr import models
 from jsr.config import Config
 from jsr.data.augment import Batch
-from jsr.data.batches import make_batch
+from jsr.data.batches import Patches, make_batch
 from jsr.data.frames import Frames
 from jsr.errors import InputError
-from jsr.training.optimizers import make_optimizer, make_schedule
+from jsr.training.phases import Loss, Phase, plan
 from jsr.training.stacking import Stacking, Stacks
+from jsr.training.state import State, to_host
 
-METRICS = ("loss", "squared_error", "gradient_norm", "learning_rate")  # The step returns them as one vector.
 _CPU_PART_PIXELS = 10_000
-
-
-class State(NamedTuple):
-    step: Any  # Updates made so far.
-    key: Any  # The same throughout. It is not a constant of the program, so that all seeds share one compilation.
-    weights: Stacks
-    average: Stacks
-    optimizer: optax.OptState
 
 
 def check_batch_divides(config: Config, devices: int) -> None:
@@ -50,14 +43,6 @@ def count_parts(config: Config, devices: int, platform: str) -> int:
     return next((parts for parts in possible if each // parts * config.data.lr_patch**2 <= _CPU_PART_PIXELS), each)
 
 
-def pixel_loss(sr: Array, batch: Batch, use_rms: Array | bool) -> tuple[Array, Array]:
-    """The loss and the mean squared error, as shares of the pictures' full range. Both are means over the pairs."""
-    error = (sr - batch.hr) * batch.to_hr(batch.weight)
-    squared = jnp.square(error).mean((1, 2, 3))
-    rms = jnp.sqrt(squared + 1e-10)  # A flat patch may have no error, and √ has no slope there.
-    return jnp.where(use_rms, rms.mean(), jnp.abs(error).mean()), squared.mean()
-
-
 class Trainer:
     """Data-parallel training: every device holds the state and the frames, and takes its share of the batch."""
 
@@ -72,64 +57,68 @@ class Trainer:
         self._network = models.build(config, jnp.dtype(self.precision))
         self._parts = count_parts(config, len(devices), devices[0].platform)
         self._shapes = models.weight_shapes(config)
-        self._stacking = Stacking(self._shapes)
-        self._optimizer = make_optimizer(config)
-        self.step = jax.jit(self._step, in_shardings=self._everywhere, out_shardings=self._everywhere, donate_argnums=0)
+        self._trained, self._fixed = (
+            Stacking({name: shape for name, shape in self._shapes.items() if models.is_trained(name) == trained})
+            for trained in (True, False)
+        )
+        self.phases = plan(config)
+        placed: Any = {"in_shardings": self._everywhere, "out_shardings": self._everywhere, "donate_argnums": 0}
+        self.steps = {phase: jax.jit(functools.partial(self._step, phase), **placed) for phase in self.phases}
 
     def replicate(self, tree: Any) -> Any:
         return jax.device_put(tree, self._everywhere)
 
     def initial_state(self, known: models.Weights | None = None) -> State:
-        """Step 0. Weights that are not `known` start at random."""
+        """Step 0, ready for the first phase. Weights that are not `known` start at random."""
         weights_key, batch_key = jax.random.split(jax.random.PRNGKey(self.config.train.seed))
         weights = known or {}
         if weights.keys() != self._shapes.keys():
             weights = models.initial_weights(self.config, weights_key) | weights
-        return self.replicate(to_host(jax.jit(self._fresh_state)(batch_key, self._stacking.stack(weights))))
+        return self.begin(self.phases[0], self._bare_state(batch_key, weights))
 
-    def state_shapes(self) -> State:
-        stacks = self._stacking.stack({name: np.zeros(shape, np.float32) for name, shape in self._shapes.items()})
-        return jax.eval_shape(lambda stacks: self._fresh_state(jax.random.PRNGKey(0), stacks), stacks)
+    def begin(self, phase: Phase, state: State) -> State:
+        # By way of the host, so that no two arrays share the memory that a step takes over.
+        return self.replicate(to_host(jax.jit(phase.begin)(to_host(state))))
+
+    def state_shapes(self, step: int = 0) -> State:
+        """Those of the state after this many steps."""
+        zeros = {name: np.zeros(shape, np.float32) for name, shape in self._shapes.items()}
+        state = self._bare_state(jax.random.PRNGKey(0), zeros)
+        for phase in self.phases:
+            if phase.start < max(step, 1):
+                state = jax.eval_shape(phase.begin, state)
+        return state
 
     def scored_weights(self, state: State) -> models.Weights:
         """The moving average, on the host and in the paper's form."""
-        return self._stacking.unstack(to_host(state.average))
+        return self._trained.unstack(to_host(state.average)) | self._fixed.unstack(to_host(state.fixed))
 
-    def _fresh_state(self, key: Array, weights: Stacks) -> State:
-        return State(jnp.int32(0), key, weights, weights, self._optimizer.init(weights))
+    def predict(self, weights: Stacks, fixed: Stacks, lr: Array, key: Array | None = None) -> tuple[Array, Array]:
+        """The network's output and, given a key, the mean of the losses that it puts on itself."""
+        variables = models.variables(self._trained.unstack(weights) | self._fixed.unstack(fixed))
+        sr, sown = self._network.apply(variables, lr, rngs={} if key is None else {"queries": key}, mutable="losses")
+        return sr, sum((losses.mean() for losses in jax.tree.leaves(sown)), jnp.float32(0))
 
-    def _step(self, state: State, frames: Frames) -> tuple[State, Float[Array, " metrics"]]:
-        batch = make_batch(frames, state.key, state.step, self.config)
-        (loss, squared_error), gradients = self._mean_gradients(state, batch)
-        updates, optimizer = self._optimizer.update(gradients, state.optimizer, state.weights)
-        weights: Any = optax.apply_updates(state.weights, updates)
-        # Early on the average forgets faster, or the random start would linger in it.
-        decay = jnp.minimum(self.config.train.ema, (state.step + 1) / (state.step + 10))
-        average: Any = optax.incremental_update(weights, state.average, 1 - decay)
-        metrics = [loss, squared_error, optax.tree.norm(gradients), make_schedule(self.config)(state.step)]
-        return State(state.step + 1, state.key, weights, average, optimizer), jnp.array(metrics)
+    def mean_gradients(self, loss: Loss, weights: Stacks, batch: Batch) -> Any:
+        """The loss's values and its gradient, over all parts and devices."""
 
-    def _mean_gradients(self, state: State, batch: Batch) -> Any:
-        settings = self.config.train
-        use_rms = state.step >= round(settings.steps * (1 - settings.rms_share))
-
-        def loss(weights: Stacks, part: Batch) -> tuple[Array, Array]:
+        def gradients(part: Batch) -> Any:
             part = jax.lax.with_sharding_constraint(part, NamedSharding(self.mesh, PartitionSpec("batch")))
-            sr: Any = self._network.apply(models.variables(self._stacking.unstack(weights)), part.lr)
-            return pixel_loss(sr, part, use_rms)
+            return jax.value_and_grad(loss, has_aux=True)(weights, part)
 
-        gradients = jax.value_and_grad(loss, has_aux=True)
         if self._parts == 1:
-            return gradients(state.weights, batch)
+            return gradients(batch)
 
         def add(total: Any, part: Batch) -> tuple[Any, None]:
-            return optax.tree.add_scale(total, 1 / self._parts, gradients(state.weights, part)), None
+            return optax.tree.add_scale(total, 1 / self._parts, gradients(part)), None
 
         # Every k-th pair, so that a part is spread over the devices as the whole batch is.
         parts = jax.tree.map(lambda x: x.reshape(-1, self._parts, *x.shape[1:]).swapaxes(0, 1), batch)
-        return jax.lax.scan(add, ((jnp.float32(0), jnp.float32(0)), optax.tree.zeros_like(state.weights)), parts)[0]
+        return jax.lax.scan(add, ((jnp.float32(0), jnp.float32(0)), optax.tree.zeros_like(weights)), parts)[0]
 
+    def _bare_state(self, key: Array, weights: models.Weights) -> State:
+        trained = self._trained.stack(weights)
+        return State(np.int32(0), key, trained, trained, (), self._fixed.stack(weights), {})
 
-def to_host(tree: Any) -> Any:
-    """A copy. On a CPU a plain view would share memory that the next step overwrites."""
-    return jax.tree.map(np.array, tree)
+    def _step(self, phase: Phase, state: State, frames: Frames | Patches) -> tuple[State, Float[Array, " metrics"]]:
+        return phase.update(self, state, make_batch(frames, state.key, state.step, self.config))

@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jsr
-from jsr.inference import tiling
+from jsr.inference import tiles, tiling
 from tests.helpers import texture
 
 
 @given(st.integers(1, 200), st.integers(1, 64), st.integers(0, 5))
 def test_tiles_cover_each_pixel_once_and_see_all_that_it_reads(length, tile, reach):
-    spans, pixels = tiling.spans(length, tile, reach), np.arange(length)
+    spans, pixels = tiles.spans(length, tile, reach), np.arange(length)
     np.testing.assert_array_equal(np.concatenate([pixels[span.window][span.inner] for span in spans]), pixels)
     assert len({span.window.stop - span.window.start for span in spans}) == 1
     for window, core, _ in spans:
@@ -29,7 +29,7 @@ def test_tiles_equal_the_whole_frame(scale, tile):
 def test_a_ramp_with_a_hot_corner_shows_no_seam(model, monkeypatch):
     image = np.tile(np.linspace(20, 120, 130), (96, 1)).astype(np.uint8)
     image[:12, :12] = 255
-    monkeypatch.setattr(tiling, "_MOST_BYTES_IN_MEMORY", 0)  # Through the temporary file too.
+    monkeypatch.setattr(tiles, "_MOST_BYTES_IN_MEMORY", 0)  # Through the temporary file too.
     assert np.abs(model.upscale(image, tile=32).astype(int) - model.upscale(image)).max() <= 1
 
 

@@ -90,7 +90,7 @@ def test_a_finished_run_is_left_as_it_is(config, unbroken):
 
 
 def test_the_best_and_the_latest_are_kept_across_a_resume(config, tmp_path, monkeypatch):
-    monkeypatch.setattr(loop._Run, "_validate", lambda self, model, step: {50: 31.0, 100: 30.0, 150: 29.0}[step])
+    monkeypatch.setattr(loop._Run, "_validate", lambda self, model, step, phase: {50: 31.0, 100: 30.0, 150: 29.0}[step])
     train(config, tmp_path, stop_at(70))
     train(config, tmp_path)
     assert steps_saved(tmp_path) == [50, 150]
@@ -100,8 +100,8 @@ def test_the_best_and_the_latest_are_kept_across_a_resume(config, tmp_path, monk
 def test_a_nan_stops_the_run_names_the_step_and_leaves_the_checkpoint(config, tmp_path, monkeypatch):
     real = Trainer._step
 
-    def with_a_nan_batch(self, state, frames):
-        return real(self, state, frames._replace(origins=frames.origins + 0 / (state.step - 62)))
+    def with_a_nan_batch(self, phase, state, frames):
+        return real(self, phase, state, frames._replace(origins=frames.origins + 0 / (state.step - 62)))
 
     monkeypatch.setattr(Trainer, "_step", with_a_nan_batch)
     with pytest.raises(DivergedError, match=r"The loss is nan at step 63\. The checkpoint of step 50 is kept"):
@@ -186,7 +186,7 @@ def test_fine_tuning_starts_from_the_weights_of_another_scale(config, unbroken, 
 def test_validation_frames_are_never_trained_on(config, tmp_path):
     said = []
     data = load_data(config, said.append)
-    assert (list(data.digests["validation"]), len(data.frames.sizes)) == (["3.png"], 5)
+    assert (list(data.digests["validation"]), len(data.frames)) == (["3.png"], 5)
     assert "holding out 1 of 6" in said[0]
 
     shutil.copy(f"{config.data.train}/2.png", tmp_path / "copy.png")

@@ -26,7 +26,8 @@ def test_the_fast_rate_warms_up_and_falls_to_zero():
 
 @pytest.mark.parametrize("name", ["adamw", "adam"])
 def test_updates_are_pytorchs(name):
-    optimizer = make_optimizer(tiny_config("ldasr_x2", optimizer__name=name, optimizer__weight_decay=0.5))
+    config = tiny_config("ldasr_x2", optimizer__name=name, optimizer__weight_decay=0.5)
+    optimizer = make_optimizer(config, make_schedule(config))
     start, *gradients = np.random.default_rng(0).normal(size=(6, 7)).astype(np.float32)
     theirs = torch.tensor(start, requires_grad=True)
     peer = torch.optim.AdamW([theirs], 5e-4, weight_decay=0.5) if name == "adamw" else torch.optim.Adam([theirs], 5e-4)
@@ -44,7 +45,7 @@ def test_muon_orthogonalises_each_hidden_kernel_by_itself():
     shapes, rng = models.weight_shapes(config), np.random.default_rng(0)
     gradients = {name: rng.normal(size=shape).astype(np.float32) for name, shape in shapes.items()}
     gradients["blocks_1/plain/kernel"] *= np.geomspace(0.1, 3, 8, dtype=np.float32)
-    stacking, optimizer = Stacking(shapes), make_optimizer(config)
+    stacking, optimizer = Stacking(shapes), make_optimizer(config, make_schedule(config))
     stacks = stacking.stack(gradients)
     updates = stacking.unstack(optimizer.update(stacks, optimizer.init(stacks), stacks)[0])
     for name in ("blocks_0/plain/kernel", "blocks_1/plain/kernel"):

@@ -7,7 +7,9 @@ from jsr import config_files
 from jsr.data.augment import Batch
 from jsr.data.frames import pack
 from jsr.data.sources import make_pair
-from jsr.training.step import Trainer, count_parts, pixel_loss, to_host
+from jsr.training.phases import pixel_loss
+from jsr.training.state import to_host
+from jsr.training.step import Trainer, count_parts
 from tests.helpers import picture, tiny_config
 
 PAIRS = [make_pair("", "", picture(40, 48, seed, 1), None, 2) for seed in range(4)]
@@ -19,7 +21,7 @@ def run(config, steps, pairs=PAIRS):
     frames, state = trainer.replicate(pack(pairs, config)), trainer.initial_state()
     states, metrics = [to_host(state)], []
     for _ in range(steps):
-        before, (state, values) = state, trainer.step(state, frames)
+        before, (state, values) = state, trainer.steps[trainer.phases[0]](state, frames)
         assert all(stack.is_deleted() for stack in before.weights.values())  # Donated.
         states.append(to_host(state))
         metrics.append(np.array(values))
@@ -77,7 +79,9 @@ def test_bfloat16_tracks_float32_and_keeps_float32_weights():
 def test_the_step_lowers_for_accelerators(platform, recipe):
     config = tiny_config(recipe, train__precision="bfloat16")
     trainer = Trainer(config)
-    program = jax.export.export(trainer.step, platforms=[platform])(trainer.state_shapes(), pack(PAIRS, config))
+    program = jax.export.export(trainer.steps[trainer.phases[0]], platforms=[platform])(
+        trainer.state_shapes(), pack(PAIRS, config)
+    )
     convolutions = [line for line in program.mlir_module().splitlines() if "stablehlo.convolution" in line]
     assert convolutions
     assert all("bf16" in line for line in convolutions)

@@ -1,0 +1,47 @@
+"""How an LR frame is made from an HR one, whose sides are multiples of the scale."""
+
+import math
+import zlib
+from collections.abc import Callable
+
+import numpy as np
+from scipy import ndimage
+
+from jsr.config import Degradation
+from jsr.data.resize import imresize
+from jsr.units import cast
+
+_CAMERA_BLUR = (0.25, 0.9)  # σ in LR pixels.
+_CAMERA_NOISE = (0.005, 0.08)  # σ as a share of the frame's own deviation.
+
+
+def bicubic(hr: np.ndarray, scale: int) -> np.ndarray:
+    return imresize(hr, hr.shape[0] // scale, hr.shape[1] // scale)
+
+
+def blur_downscale(hr: np.ndarray, scale: int) -> np.ndarray:
+    """The papers' BD, defined at ×3: a 7×7 Gaussian of σ 1.6, then the middle pixel of every nine."""
+    blurred = ndimage.gaussian_filter(hr.astype(np.float64), 1.6, mode="nearest", radius=3, axes=(0, 1))
+    return cast(blurred[1::scale, 1::scale], hr.dtype)
+
+
+def camera(hr: np.ndarray, scale: int) -> np.ndarray:
+    """An uncooled thermal camera: its lens, square detectors, noise and column stripes.
+
+    Each frame meets another camera. The frame's pixels seed it, so a score can be repeated anywhere.
+    """
+    generator = np.random.default_rng(zlib.crc32(np.ascontiguousarray(hr[..., 0]).data))
+    blur = generator.uniform(*_CAMERA_BLUR) * generator.uniform(0.85, 1.15, 2)
+    scene = ndimage.gaussian_filter(hr.astype(np.float64), blur * scale, mode="nearest", axes=(0, 1))
+    height, width = hr.shape[0] // scale, hr.shape[1] // scale
+    lr = scene.reshape(height, scale, width, scale, -1).mean((1, 3))
+    level = math.exp(generator.uniform(*np.log(_CAMERA_NOISE))) * lr.std((0, 1))
+    stripes = generator.uniform() * generator.normal(size=(width, 1))
+    return cast(lr + level * (generator.normal(size=(height, width, 1)) + stripes), hr.dtype)
+
+
+DEGRADATIONS: dict[Degradation, Callable[[np.ndarray, int], np.ndarray]] = {
+    "bicubic": bicubic,
+    "bd": blur_downscale,
+    "camera": camera,
+}
