@@ -4,6 +4,7 @@ import dataclasses
 import math
 import numbers
 import os
+import re
 import typing
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -16,7 +17,9 @@ Scale = Literal[2, 3, 4]
 Normalisation = Literal["range", "standard"]
 Mixing = Literal["blend", "rgb_permute", "mixup", "cutout", "cutmix", "cutmixup", "cutblur"]
 Degradation = Literal["bicubic", "bd", "camera"]
+Branch = Literal["attention", "plain", "channel", "pixel"]  # Attention is channel and then pixel attention.
 SYNTHETIC, TFDS = "synthetic", "tfds:"
+DATA_PATHS = ("data.train", "data.train_lr", "data.val", "data.val_lr")
 CONTRASTIVE_RANKS = ((1, 15), (51, 65))  # A query's related and unrelated keys, counted from its best.
 
 
@@ -37,10 +40,28 @@ class ModelConfig:
     blocks: int = _number(16, 1, 256)  # In LNLCN, in each group.
     normalise: Normalisation = "range"
     zero_output: bool = False  # Start the last layer at zero.
+    branches: tuple[Branch, ...] = _only("ldasr", ("attention", "plain"))
+    fusion: Literal["dynamic", "add", "concat", "adaptive"] = _only("ldasr", "dynamic")
+    plain_size: Literal[1, 3] = _only("ldasr", 3)
+    attention_blocks: str = _only("ldasr", "all")
     groups: int = _number(20, 1, 256, only="lnlcn")
     non_local: bool = _only("lnlcn", True)
     features: int = _number(128, 1, 65_536, only="lnlcn")
     amplification: float = _number(6.0, 0.01, 100, only="lnlcn")
+
+    def branches_by_block(self) -> list[tuple[Branch, ...]]:
+        """A block without attention is a plain residual block."""
+        every, half = range(1, self.blocks + 1), self.blocks // 2
+        named = {"all": every, "none": (), "first_half": every[:half], "second_half": every[half:], "even": every[1::2]}
+        chosen: set[int] = set()
+        for word in re.findall(r"[^\s,;()\[\]{}]+", self.attention_blocks.lower()) or [""]:
+            if word not in named and word not in map(str, every):
+                raise InputError(
+                    f"model.attention_blocks cannot hold {word!r}; use numbers from 1 to {self.blocks}, "
+                    f"or {', '.join(named)}."
+                )
+            chosen.update(named[word] if word in named else [int(word)])
+        return [self.branches if number in chosen else ("plain",) for number in every]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -124,6 +145,7 @@ class Config:
             if only != self.model.name and value != SETTINGS[name].default:
                 raise InputError(f"{name} applies only to model.name={only}, and this is {self.model.name}.")
         check_degradation(self.data.degradation, self.scale)
+        _check_branches(self.model)
         if self.train.contrastive and self.data.lr_patch**2 < (keys := CONTRASTIVE_RANKS[1][1]):
             raise InputError(
                 f"The contrastive loss ranks {keys} pixels; raise data.lr_patch, or set train.contrastive=0."
@@ -177,6 +199,16 @@ def setting(name: str) -> dataclasses.Field[Any]:
 def check_degradation(degradation: Degradation, scale: int) -> None:
     if degradation == "bd" and scale != 3:
         raise InputError(f"The bd degradation is defined at scale 3, and the scale is {scale}.")
+
+
+def _check_branches(model: ModelConfig) -> None:
+    model.branches_by_block()
+    parts = [part for name in model.branches for part in (("channel", "pixel") if name == "attention" else (name,))]
+    if len(model.branches) not in (1, 2) or len(set(parts)) < len(parts):
+        raise InputError(
+            f"model.branches is {','.join(model.branches) or 'empty'}; use one branch, or two that differ. "
+            "attention holds both channel and pixel."
+        )
 
 
 def base() -> ConfigDict:

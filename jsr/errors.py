@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
+from importlib.util import find_spec
 
 
 class JsrError(Exception):
@@ -14,6 +15,16 @@ class InputError(JsrError, ValueError):
 
 class DivergedError(JsrError):
     """Training reached a number that is not finite."""
+
+
+class CheckError(JsrError):
+    """A result did not pass the check that it must pass to be kept."""
+
+
+def require(purpose: str, extra: str, *packages: str) -> None:
+    """Refuse early if an optional package is missing."""
+    if missing := [name for name in packages if not find_spec(name)]:
+        raise InputError(f'{purpose} needs {", ".join(missing)}: pip install ".[{extra}]" in jsr\'s folder.')
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

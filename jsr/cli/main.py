@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import jsr
-from jsr.cli import evaluate, info, train, upscale
-from jsr.errors import DivergedError, InputError, JsrError
+from jsr.cli import evaluate, export, info, train, upscale
+from jsr.errors import InputError, JsrError
 
-_COMMANDS = {"upscale": upscale, "train": train, "eval": evaluate, "info": info}
+_COMMANDS = {"upscale": upscale, "train": train, "eval": evaluate, "export": export, "info": info}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -46,6 +46,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except (JsrError, OSError) as error:
         print("error:", *str(error).splitlines(), file=sys.stderr)
-        return 1 if isinstance(error, DivergedError | OSError) else 2
+        return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         return 128 + signal.SIGINT

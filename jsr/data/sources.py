@@ -1,17 +1,16 @@
 """A source of images as LR and HR pairs: a folder, two folders of real pairs, a TFDS set, or the synthetic scenes."""
 
-import collections
 import dataclasses
 import functools
 import hashlib
-import os
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
+from jsr import parallel
 from jsr.config import SYNTHETIC, TFDS, Degradation, check_degradation
 from jsr.data import layouts, synthetic, tfds
 from jsr.data.degradations import DEGRADATIONS
@@ -22,7 +21,6 @@ from jsr.io.images import SUFFIXES, naming, read_pages
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_MOST_READERS = 16  # Each holds a frame in float64 while it reduces it.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -103,15 +101,7 @@ def is_folder(source: str) -> bool:
 
 def read_each(read: Callable[[Item], list[Result]], items: Iterable[Item]) -> Iterator[Result]:
     """Read in parallel and in order, only a little ahead of the caller. The first bad file stops the rest."""
-    workers = min(os.cpu_count() or 1, _MOST_READERS)
-    coming: collections.deque[Future[list[Result]]] = collections.deque()
-    with ThreadPoolExecutor(workers) as pool:
-        for item in items:
-            coming.append(pool.submit(read, item))
-            if len(coming) > 2 * workers:
-                yield from coming.popleft().result()
-        while coming:
-            yield from coming.popleft().result()
+    return itertools.chain.from_iterable(parallel.ahead(read, items, parallel.cores()))
 
 
 def read_all(readers: Sequence[Reader]) -> list[Pair]:

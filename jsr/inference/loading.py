@@ -8,9 +8,9 @@ import numpy as np
 
 from jsr import models
 from jsr.config import Scale
-from jsr.errors import InputError, first_few
+from jsr.errors import InputError, first_few, require
 from jsr.inference.model import Bicubic, Model, Network
-from jsr.io.weights import BEST, LATEST, read_weights
+from jsr.io.weights import BEST, LATEST, TORCH_SUFFIXES, WeightsFile, read_weights
 
 BASELINES = {"bicubic": Bicubic}
 PRETRAINED = {path.stem: path for path in sorted((Path(__file__).parents[1] / "weights").glob("*.safetensors"))}
@@ -31,13 +31,22 @@ def load(model: str | os.PathLike[str], scale: int | None = None) -> Model:
 
 def load_network(model: str | os.PathLike[str]) -> Network:
     path = _weights_path(model)
-    config, weights, notes = read_weights(path)
+    config, weights, notes = _read(path)
     expected, found = models.weight_shapes(config), {name: array.shape for name, array in weights.items()}
     if wrong := sorted({name for name, _ in expected.items() ^ found.items()}):
         raise InputError(f"{path} does not fit its own config: {first_few(wrong)} missing, extra or misshapen.")
     if broken := [name for name, array in weights.items() if not np.isfinite(array).all()]:
         raise InputError(f"{path} is damaged: {first_few(broken)} not finite.")
     return Network(os.fspath(model), config, weights, notes)
+
+
+def _read(path: Path) -> WeightsFile:
+    if path.suffix.lower() not in TORCH_SUFFIXES:
+        return read_weights(path)
+    require(f"{path}, as a PyTorch file,", "torch", "torch")
+    from jsr.io import torch_weights
+
+    return torch_weights.read(path)
 
 
 def _weights_path(model: str | os.PathLike[str]) -> Path:

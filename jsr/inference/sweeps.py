@@ -5,6 +5,7 @@ through one part of the network at a time, and each sweep of the tiles gathers w
 """
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,63 +13,68 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jsr.inference.padding import box, confined
 from jsr.inference.tiles import Tiles
 from jsr.models import ldasr, lnlca, lnlcn, soca
 
 
 def _step(body: Callable[..., Any], module: Any, *values: Any) -> Callable[..., Any]:
     """`body(module, *values, *windows, counted)`, compiled once for each module and window size."""
-    return functools.partial(_compiled(body), module, *values)
+    return functools.partial(_on_tile, body, module, values)
 
 
-@functools.cache
-def _compiled(body: Callable[..., Any]) -> Any:
-    return jax.jit(body, static_argnums=0)
+@functools.partial(jax.jit, static_argnums=(0, 1))
+@jax.default_matmul_precision("highest")
+def _on_tile(body: Callable[..., Any], module: Any, values: Any, windows: list[jax.Array], bounds: jax.Array) -> Any:
+    shape = windows[0].shape[1:3]
+    with confined(shape, bounds[2]):
+        return body(module, *values, *windows, box(shape, bounds[0], bounds[1]).astype(jnp.float32))
+
+
+def _outer(variables: Any, inner: str) -> Any:
+    """Without the weights of the repeated part, each of which would cost time in every call."""
+    return {"params": {name: value for name, value in variables["params"].items() if not name.startswith(inner)}}
 
 
 def through_ldasr(network: ldasr.LDASRNet, variables: Any, lr: np.ndarray, tiles: Tiles) -> np.ndarray:
-    count = network.config.blocks
-    block, blocks = (
-        ldasr.Block(network.config.width),
-        [{"params": variables["params"][f"blocks_{i}"]} for i in range(count)],
-    )
-    x = tiles.allocate(network.config.width)
-    sums = tiles.sweep(_step(_embed_ldasr, (network, block), variables, blocks[0]), [lr], x, ldasr.BLOCK_REACH)
-    for index, weights in enumerate(blocks):
-        means = (sums.sum(0, dtype=np.float64) / (lr.shape[0] * lr.shape[1])).astype(np.float32)
-        step = _step(_advance_ldasr, block, weights, means, blocks[min(index + 1, count - 1)])
-        sums = tiles.sweep(step, [x], x, ldasr.BLOCK_REACH)
-    sr = np.empty((lr.shape[0] * network.scale, lr.shape[1] * network.scale, lr.shape[2]), np.float32)
-    tiles.sweep(_step(_reconstruct_ldasr, network, variables), [lr, x], sr, ldasr.RECONSTRUCTION_REACH)
+    config, outer = network.config, _outer(variables, "blocks")
+    blocks = [ldasr.Block(config, branches) for branches in config.branches_by_block()]
+    weights = [{"params": variables["params"][f"blocks_{i}"]} for i in range(config.blocks)]
+    entries = [{"params": {"enter": each["params"]["enter"]}} for each in weights]
+    x = tiles.allocate(config.width)
+    sums = tiles.sweep(_step(_embed_ldasr, (network, blocks[0]), outer, entries[0]), [lr], x, ldasr.BLOCK_REACH)
+    for block, own, following in zip(blocks, weights, [*entries[1:], entries[0]], strict=True):
+        means = (sums.sum(0, dtype=np.float64) / math.prod(tiles.frame)).astype(np.float32)
+        sums = tiles.sweep(_step(_advance_ldasr, block, own, means, following), [x], x, ldasr.BLOCK_REACH)
+    sr = tiles.allocate(config.channels, network.scale)
+    tiles.sweep(_step(_reconstruct_ldasr, network, outer), [lr, x], sr, ldasr.RECONSTRUCTION_REACH)
     return sr
 
 
-def _with_sums(x: Any, block: ldasr.Block, following: Any, counted: jax.Array) -> Any:
-    entry: Any = block.apply(following, x, method="entry")
-    return x, jnp.tensordot(counted, entry[0], 2)[None]
-
-
-def _embed_ldasr(modules: Any, variables: Any, first: Any, lr: jax.Array, counted: jax.Array) -> Any:
-    return _with_sums(modules[0].apply(variables, lr, method="embed"), modules[1], first, counted)
+def _embed_ldasr(modules: Any, outer: Any, first: Any, lr: jax.Array, counted: jax.Array) -> Any:
+    x = modules[0].apply(outer, lr, method="embed")
+    return x, modules[1].apply(first, x, counted, method="sums")
 
 
 def _advance_ldasr(block: ldasr.Block, weights: Any, means: Any, following: Any, x: Any, counted: jax.Array) -> Any:
-    return _with_sums(block.apply(weights, x, means), block, following, counted)
+    x = block.apply(weights, x, means)
+    return x, block.apply(following, x, counted, method="sums")
 
 
-def _reconstruct_ldasr(network: ldasr.LDASRNet, variables: Any, lr: jax.Array, x: jax.Array, _: jax.Array) -> Any:
-    return network.apply(variables, lr, x, method="reconstruct"), None
+def _reconstruct_ldasr(network: ldasr.LDASRNet, outer: Any, lr: jax.Array, x: jax.Array, _: jax.Array) -> Any:
+    return network.apply(outer, lr, x, method="reconstruct"), None
 
 
 def through_lnlcn(network: lnlcn.LNLCN, variables: Any, lr: np.ndarray, tiles: Tiles) -> np.ndarray:
     config = network.config
-    group, outer = lnlcn.Group(config), {"params": {k: v for k, v in variables["params"].items() if k != "groups"}}
+    group, outer = lnlcn.Group(config), _outer(variables, "groups")
+    groups = jax.tree.map(np.asarray, variables["params"]["groups"])
     x, deep = tiles.allocate(config.width), tiles.allocate(config.width)
     tiles.sweep(_step(_embed_lnlcn, network, outer), [lr], x, 1)
     for index in range(config.groups):
-        weights = jax.tree.map(lambda stack, index=index: stack[index], variables["params"]["groups"])
+        weights = jax.tree.map(lambda stack, index=index: stack[index], groups)
         for number in range(config.blocks):
-            step = _step(_refine, lnlcn.ResidualBlock(), {"params": weights[f"blocks_{number}"]})
+            step = _step(_refine, lnlcn.ResidualBlock(), {"params": weights.pop(f"blocks_{number}")})
             tiles.sweep(step, [deep if number else x], deep, lnlcn.BLOCK_REACH)
         weights, context = {"params": weights}, None
         moments = soca.merge(tiles.sweep(_step(_moments, None), [deep], None, 0))
@@ -78,7 +84,7 @@ def through_lnlcn(network: lnlcn.LNLCN, variables: Any, lr: np.ndarray, tiles: T
         step = _step(_finish, (network, group), outer, weights, moments, context)
         tiles.sweep(step, [lr, x, deep], x, lnlcn.FINISH_REACH)
     del deep
-    sr = np.empty((lr.shape[0] * network.scale, lr.shape[1] * network.scale, lr.shape[2]), np.float32)
+    sr = tiles.allocate(config.channels, network.scale)
     tiles.sweep(_step(_reconstruct_lnlcn, network, outer), [lr, x], sr, lnlcn.RECONSTRUCTION_REACH)
     return sr
 

@@ -1,6 +1,8 @@
 """Feature maps on the host, and sweeps of a compiled step over their tiles."""
 
 import collections
+import itertools
+import math
 import tempfile
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -8,10 +10,10 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jsr import runtime
+from jsr import parallel, runtime
 
 _MOST_BYTES_IN_MEMORY = 2_200_000_000  # A larger feature map goes to a temporary file.
-_MOST_TILES_IN_FLIGHT = 4
+_LONGEST_REACH = 3
 
 
 class Span(NamedTuple):
@@ -35,52 +37,65 @@ def spans(length: int, tile: int, reach: int) -> list[Span]:
 
 
 class Tiles(NamedTuple):
-    height: int
-    width: int
-    side: int
+    frame: tuple[int, int]
+    core: tuple[int, int]  # What a tile gives.
 
-    def allocate(self, depth: int) -> np.ndarray:
-        runtime.release_freed_memory()
-        shape = (self.height, self.width, depth)
-        if 4 * np.prod(shape) <= _MOST_BYTES_IN_MEMORY:
-            return np.empty(shape, np.float32)
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Of the maps: the frame, padded so that a window's size does not depend on the frame's."""
+        height, width = (
+            core if length <= core else max(length, core + 2 * _LONGEST_REACH)
+            for length, core in zip(self.frame, self.core, strict=True)
+        )
+        return height, width
+
+    def allocate(self, depth: int, scale: int = 1) -> np.ndarray:
+        shape = (self.shape[0] * scale, self.shape[1] * scale, depth)
+        if (size := 4 * math.prod(shape)) > _MOST_BYTES_IN_MEMORY // 10:
+            runtime.release_freed_memory()
+        if size <= _MOST_BYTES_IN_MEMORY or scale > 1:
+            return np.zeros(shape, np.float32)
         with tempfile.TemporaryFile() as file:
-            for _ in range(self.height):  # Written out now: a full disk must be an error, not a crash in a mapped page.
-                file.write(bytes(4 * self.width * depth))
+            for _ in range(shape[0]):  # Written out now: a full disk must be an error, not a crash in a mapped page.
+                file.write(bytes(size // shape[0]))
             file.flush()
             return np.memmap(file, np.float32, "r+", shape=shape)
 
     def sweep(self, step: Callable[..., Any], sources: Sequence[np.ndarray], target: Any, reach: int) -> Any:
         """Fill `target`, which may be a source, a larger map or None, and return the tiles' summaries, stacked.
 
-        `step` takes a window of each source and a mask of the pixels that are the tile's own. It gives the target's
-        window and a summary.
+        `step` takes a window of each source and its bounds: where the tile's own pixels start, where they stop, and
+        where the frame does. It gives the target's window and a summary.
         """
+        down, across = (
+            [span for span in spans(padded, core, reach) if span.core.start < length]
+            for padded, core, length in zip(self.shape, self.core, self.frame, strict=True)
+        )
+        places = list(itertools.product(down, across))
+
+        def work(place: tuple[Span, Span]) -> Any:
+            rows, columns = place
+            ends = np.subtract(self.frame, (rows.window.start, columns.window.start))
+            stops = np.minimum((rows.inner.stop, columns.inner.stop), ends)
+            bounds = np.array([(rows.inner.start, columns.inner.start), stops, ends], np.int32)
+            windows = [np.ascontiguousarray(source[None, rows.window, columns.window]) for source in sources]
+            return jax.tree.map(np.asarray, step(windows, bounds))
+
         summaries = []
-        waiting: collections.deque[tuple[Span, Span, Any]] = collections.deque()
+        unwritten: collections.deque[tuple[Span, Span, np.ndarray]] = collections.deque()
         in_place = any(source is target for source in sources)
-
-        def collect_oldest() -> None:
-            rows, columns, (piece, summary) = waiting.popleft()
-            summaries.append(jax.tree.map(np.array, summary))
+        for done, (piece, summary) in enumerate(parallel.on_cores(work, places), 1):
+            summaries.append(summary)
             if target is not None:
-                scale = len(target) // self.height
-                cells = np.asarray(piece).reshape(piece.shape[1] // scale, scale, -1, scale, piece.shape[3])
-                view = target.reshape(self.height, scale, self.width, scale, -1)
-                view[rows.core, :, columns.core] = cells[rows.inner, :, columns.inner]
-
-        for rows in spans(self.height, self.side, reach):
-            for columns in spans(self.width, self.side, reach):
-                # Copies, because the device reads them later, and a view would keep the whole map alive.
-                windows = [source[None, rows.window, columns.window].copy() for source in sources]
-                counted = np.zeros(windows[0].shape[1:3], np.float32)
-                counted[rows.inner, columns.inner] = 1
-                waiting.append((rows, columns, step(*windows, counted)))
-                # In place, a tile is written only after every window that holds it has been read.
-                while (
-                    waiting[0][0].core.stop <= rows.window.start if in_place else len(waiting) > _MOST_TILES_IN_FLIGHT
-                ):
-                    collect_oldest()
-        while waiting:
-            collect_oldest()
+                unwritten.append((*places[done - 1], piece))
+            # In place, a tile is written only after every window that holds it has been read.
+            unread = places[done][0].window.start if in_place and done < len(places) else math.inf
+            while unwritten and unwritten[0][0].core.stop <= unread:
+                self._write(target, *unwritten.popleft())
         return jax.tree.map(lambda *parts: np.stack(parts), *summaries)
+
+    def _write(self, target: np.ndarray, rows: Span, columns: Span, piece: np.ndarray) -> None:
+        height, width = self.shape
+        scale = len(target) // height
+        cells = piece.reshape(piece.shape[1] // scale, scale, -1, scale, piece.shape[3])
+        target.reshape(height, scale, width, scale, -1)[rows.core, :, columns.core] = cells[rows.inner, :, columns.inner]

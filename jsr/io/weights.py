@@ -17,6 +17,7 @@ FORMAT = 1
 # What a run's folder holds, in the order that loading it prefers.
 BEST, LATEST = "best.safetensors", "latest.safetensors"
 BEFORE_ATG = "before_atg.safetensors"
+TORCH_SUFFIXES = (".pt", ".pth")
 
 
 class WeightsFile(NamedTuple):

@@ -6,8 +6,8 @@ import jax.numpy as jnp
 from flax import linen as nn
 from jaxtyping import Array, Float
 
-from jsr.config import ModelConfig
-from jsr.models.layers import ChannelConv, Conv, Dense, Execution, UpsampleConv, bilinear, stage_factors
+from jsr.config import Branch, ModelConfig
+from jsr.models.layers import ChannelConv, Conv, Dense, Execution, UpsampleConv, as_rows, bilinear, stage_factors
 
 UPSAMPLER_WIDTH = 24
 # How many LR pixels each part reads beyond its own. The stem reads as far as a block.
@@ -31,30 +31,67 @@ class PixelAttention(nn.Module):
         return u + u * nn.sigmoid(Conv(u.shape[-1], 1, name="gate")(u))
 
 
-class Block(nn.Module):
-    """The dynamic attention block (DAB, Fig. 4): the image's means weigh an attention branch against a plain one."""
+class AdaptiveWeights(nn.Module):
+    """Two learned weights that are the same for every image."""
 
-    width: int
+    @nn.compact
+    def __call__(self) -> Float[Array, " 2"]:
+        return self.param("shares", nn.initializers.ones, (2,))
+
+
+class Block(nn.Module):
+    """The dynamic attention block (DAB, Fig. 4): the image's means weigh an attention branch against a plain one.
+
+    The paper's ablations are its other branches and fusions. A layer that is never called has no weights.
+    """
+
+    config: ModelConfig
+    branches: tuple[Branch, ...]
 
     def setup(self) -> None:
-        self.enter = Conv(self.width, 1, bias=False)
-        self.mix_taps = ChannelConv(channel_taps(self.width), bias=True)
+        width = self.config.width
+        self.enter = Conv(width, 1, bias=False)
+        self.mix_taps = ChannelConv(channel_taps(width), bias=True)
         self.mix_dense = Dense(2)
-        self.channel_taps = ChannelConv(channel_taps(self.width), bias=False)
+        self.channel_taps = ChannelConv(channel_taps(width), bias=False)
         self.pixel = PixelAttention()
-        self.plain = Conv(self.width, bias=False)
-        self.leave = Conv(self.width, 1, bias=False)
+        self.plain = Conv(width, self.config.plain_size, bias=False)
+        self.leave = Conv(width, 1, bias=False)
+        self.adaptive = AdaptiveWeights()
 
     def entry(self, x: Float[Array, "b h w c"]) -> Float[Array, "b h w c"]:
         return activate(self.enter(x))
+
+    def sums(self, x: Float[Array, "b h w c"], counted: Float[Array, "h w"]) -> Float[Array, "b c"]:
+        """Of `entry`, over the pixels where `counted` is 1."""
+        return counted.ravel() @ as_rows(self.entry(x))
+
+    def mix(self, means: Float[Array, "b c"]) -> Float[Array, "b 2"]:
+        """The weights of the two branches."""
+        if self.config.fusion == "dynamic":
+            return nn.softmax(self.mix_dense(nn.relu(self.mix_taps(means))))
+        return jnp.broadcast_to(self.adaptive() if self.config.fusion == "adaptive" else 1.0, (len(means), 2))
+
+    def gate(self, means: Float[Array, "b c"]) -> Float[Array, "b c"]:
+        """Channel attention (CAB)."""
+        return nn.sigmoid(self.channel_taps(means))
 
     def __call__(self, x: Float[Array, "b h w c"], means: Float[Array, "b c"] | None = None) -> Float[Array, "b h w c"]:
         """The means of `entry` are all that a block takes from afar. A tile is given those of its whole frame."""
         h = self.entry(x)
         means = h.mean((1, 2), dtype=jnp.float32) if means is None else means
-        mix = nn.softmax(self.mix_dense(nn.relu(self.mix_taps(means)))).astype(x.dtype)[:, None, None]
-        gate = nn.sigmoid(self.channel_taps(means)).astype(x.dtype)[:, None, None]
-        return x + self.leave(activate(mix[..., :1] * self.pixel(h * gate) + mix[..., 1:] * self.plain(h)))
+        paths = [self._branch(name, h, means) for name in self.branches]
+        if len(paths) == 1 or self.config.fusion == "concat":
+            return x + self.leave(activate(jnp.concatenate(paths, -1)))
+        mix = self.mix(means).astype(x.dtype)[:, None, None]
+        return x + self.leave(activate(mix[..., :1] * paths[0] + mix[..., 1:] * paths[1]))
+
+    def _branch(self, name: Branch, h: Float[Array, "b h w c"], means: Float[Array, "b c"]) -> Float[Array, "b h w c"]:
+        if name == "plain":
+            return self.plain(h)
+        if name != "pixel":
+            h = h * self.gate(means).astype(h.dtype)[:, None, None]
+        return h if name == "channel" else self.pixel(h)
 
 
 class Stage(nn.Module):
@@ -79,7 +116,7 @@ class LDASRNet(nn.Module):
     def setup(self) -> None:
         self.stem = Conv(self.config.width)
         block = nn.remat(Block) if self.execution.rematerialise else Block
-        self.blocks = [block(self.config.width) for _ in range(self.config.blocks)]
+        self.blocks = [block(self.config, branches) for branches in self.config.branches_by_block()]
         self.trunk = Conv(self.config.width)
         self.stages = [Stage(factor) for factor in stage_factors(self.scale)]
         self.out = Conv(self.config.channels, zero_start=self.config.zero_output)

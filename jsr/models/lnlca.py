@@ -48,7 +48,8 @@ def merge(parts: Context) -> Context:
 def contrastive_loss(queries: Float[Array, "b m d"], keys: Float[Array, "b n d"]) -> Float[Array, ""]:
     """ENLCA's hinge: a query's best keys must outscore middling ones by the margin."""
     best, middling = (slice(first - 1, last) for first, last in CONTRASTIVE_RANKS)
-    _, ranked = lax.top_k(lax.stop_gradient(queries @ keys.mT), middling.stop)
+    # Without the barrier XLA merges the slices into the selection, and then sorts every row in full.
+    _, ranked = lax.optimization_barrier(lax.top_k(lax.stop_gradient(queries @ keys.mT), middling.stop))
     # Scored again, so that the gradient touches only these keys.
     chosen = jax.vmap(lambda keys, ranked: keys[ranked])(
         keys, jnp.concatenate([ranked[..., best], ranked[..., middling]], -1)

@@ -8,7 +8,7 @@ from typing import Any
 
 import filelock
 
-from jsr.config import Config
+from jsr.config import DATA_PATHS, Config
 from jsr.errors import InputError, first_few
 from jsr.io.files import write_text
 from jsr.io.weights import BEFORE_ATG, BEST, LATEST
@@ -23,9 +23,8 @@ RECORD, CHECKPOINTS, METRICS_LOG, TENSORBOARD, SAMPLES = (
 )
 
 # Frames are compared by content, so their folders may move. The others do not touch the result beyond rounding.
-_DATA_PATHS = ("data.train", "data.train_lr", "data.val", "data.val_lr")
 _MAY_CHANGE = {
-    *_DATA_PATHS,
+    *DATA_PATHS,
     "train.log_every",
     "train.checkpoint_seconds",
     "data.device_gigabytes",
@@ -41,7 +40,7 @@ def check_usable(folder: Path, config: Config) -> None:
     """The checks that need no frames, so that they come at once."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; give a folder as --workdir.")
-    for name in _DATA_PATHS:
+    for name in DATA_PATHS:
         source = config.flat()[name]
         if source and folder.resolve().is_relative_to(Path(source).expanduser().resolve()):
             raise InputError(
@@ -107,7 +106,7 @@ def _changed_frames(record: dict[str, Any], config: Config, digests: Digests) ->
     ]
     kinds = {"added": sorted(now.keys() - before), "removed": sorted(before.keys() - now), "changed": altered}
     settings = config.flat()
-    moved = [k for k in _DATA_PATHS if record["config"][k] != settings[k]]
+    moved = [k for k in DATA_PATHS if record["config"][k] != settings[k]]
     return [
         *(f"{k} was {record['config'][k]!r} and is now {settings[k]!r}" for k in moved),
         *(f"{first_few(names)} {kind}" for kind, names in kinds.items() if names),

@@ -13,7 +13,7 @@ from jaxtyping import Array, Float
 
 from jsr.models.kernels import winograd
 
-_WINOGRAD_CHANNELS, _WINOGRAD_PIXELS = 48, 2000
+_WINOGRAD_CHANNELS, _WINOGRAD_PIXELS = 40, 2000
 
 
 def plain_convolve(x: Float[Array, "b h w i"], kernel: Float[Array, "k k i o"], padding: int) -> Array:

@@ -1,0 +1,67 @@
+"""Between jsr's weights and the PyTorch twin. Importing this needs torch."""
+
+import dataclasses
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from jsr.config import Config
+from jsr.errors import InputError
+from jsr.io.weights import WeightsFile
+from jsr.torch import upscaler
+
+_GROUP = re.compile(r"^groups\.(\d+)")
+
+
+def to_module(file: WeightsFile) -> upscaler.Upscaler:
+    config = dataclasses.asdict(file.config)
+    if file.config.model.name == "ldasr":
+        config["model"]["branches_by_block"] = file.config.model.branches_by_block()
+    # No notes: a step and a score would outlive the weights that they describe.
+    module = upscaler.Upscaler({"format": upscaler.FORMAT, "config": config})
+    with torch.no_grad():
+        for name, tensor in module.network.state_dict().items():
+            ours, group = _our_name(name)
+            array = file.weights[ours] if group is None else file.weights[ours][group]
+            _in_our_order(name, tensor).copy_(torch.tensor(np.asarray(array)))
+    return module
+
+
+def from_state(state: Mapping[str, torch.Tensor]) -> dict[str, np.ndarray]:
+    """A network's state dict, or its gradients, under jsr's names and with the output axis last."""
+    weights, stacks = {}, defaultdict(list)
+    for name, tensor in state.items():
+        (ours, group), array = _our_name(name), _in_our_order(name, tensor.detach().cpu().float()).numpy().copy()
+        if group is None:
+            weights[ours] = array
+        else:
+            stacks[ours].append(array)
+    return weights | {name: np.stack(arrays) for name, arrays in stacks.items()}
+
+
+def read(path: Path) -> WeightsFile:
+    try:
+        module = upscaler.load(path)
+    except ValueError as error:
+        raise InputError(str(error)) from error
+    config = module.describe()["config"]
+    config["model"].pop("branches_by_block", None)
+    return WeightsFile(Config.from_dict(config), from_state(module.network.state_dict()), {})
+
+
+def _our_name(name: str) -> tuple[str, int | None]:
+    """And, for LNLCN's stacked groups, the place in the stack."""
+    group = _GROUP.match(name)
+    name = re.sub(r"\.(\d+)", r"_\1", _GROUP.sub("groups", name))
+    return name.replace(".weight", ".kernel").replace(".", "/"), int(group[1]) if group else None
+
+
+def _in_our_order(name: str, tensor: torch.Tensor) -> torch.Tensor:
+    """A view, so it serves for writing too."""
+    if not name.endswith(".weight"):
+        return tensor
+    return tensor.permute(2, 3, 1, 0) if tensor.ndim == 4 else tensor[0].T if tensor.ndim == 3 else tensor.T

@@ -1,0 +1,49 @@
+"""Work on threads, with results in order. NumPy, the codecs and XLA all let go of Python's lock."""
+
+import collections
+import functools
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MOST_CORES = 16  # Each holds its own work's memory, and past this Python's share of a call is the limit.
+
+
+def cores() -> int:
+    """Those that this process may use, which on a cluster are fewer than the machine has."""
+    return min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, _MOST_CORES)
+
+
+def on_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """For calls of a network. All callers share one thread for each core, so `work` must not call this again."""
+    return _in_order(_shared_pool(), work, items, 2 * cores())
+
+
+def ahead(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
+    """On threads of its own, and only a little ahead of the caller."""
+    with ThreadPoolExecutor(workers) as pool:
+        yield from _in_order(pool, work, items, 2 * workers)
+
+
+@functools.cache
+def _shared_pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(cores(), "jsr")
+
+
+def _in_order(
+    pool: ThreadPoolExecutor, work: Callable[[Item], Result], items: Iterable[Item], lead: int
+) -> Iterator[Result]:
+    coming: collections.deque[Future[Result]] = collections.deque()
+    try:
+        for item in items:
+            coming.append(pool.submit(work, item))
+            if len(coming) > lead:
+                yield coming.popleft().result()
+        while coming:
+            yield coming.popleft().result()
+    finally:
+        wait([future for future in coming if not future.cancel()])
