@@ -1,17 +1,16 @@
-"""Time a training step and an upscale beside the same network in PyTorch: python -m benchmarks.run"""
+"""Time training steps and upscales beside the same networks in PyTorch and ONNX Runtime: python -m benchmarks.run"""
 
 import argparse
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import jax
 import numpy as np
 import torch
 
-from benchmarks import torch_jobs
+from benchmarks import peers
 from benchmarks.timing import Job, gpu_busy_share, interleaved
-from benchmarks.torch_ldasr import LDASRNet, to_jsr_layout
-from jsr import config_files, runtime
+from jsr import config_files, models, runtime
 from jsr.config import Config
 from jsr.data import synthetic
 from jsr.data.frames import pack
@@ -19,12 +18,24 @@ from jsr.data.sources import open_source, read_all
 from jsr.inference.model import Network
 from jsr.training.step import Trainer
 
+# The config that trains, the one that upscales, and the sizes that it is timed on.
+NETWORKS = {
+    "ldasr": ("ldasr_x3", "ldasr_fast_x3", ["80x60", "160x120", "333x251", "640x512"]),
+    "lnlcn": ("lnlcn_x4", "lnlcn_x4", ["128x96"]),
+}
 
-def jsr_training_step(config: Config, peer: LDASRNet) -> Job:
+
+def untrained(config: Config) -> Network:
+    config = config.replace({"model.zero_output": False})
+    return Network("benchmark", config, jax.device_get(models.initial_weights(config, jax.random.key(0))))
+
+
+def jsr_training_step(model: Network) -> Job:
     """The trainer's own step on one device, so it also crops, flips and mixes its batch."""
+    config = model.config
     trainer = Trainer(config, jax.devices()[:1])
     frames = trainer.replicate(pack(read_all(open_source("synthetic", config.scale)), config))
-    state = trainer.initial_state(to_jsr_layout(peer.state_dict()))
+    state = trainer.initial_state(model.weights)
 
     def step() -> None:
         nonlocal state
@@ -33,60 +44,73 @@ def jsr_training_step(config: Config, peer: LDASRNet) -> Job:
     return Job(step, lambda: jax.block_until_ready(state))
 
 
-def training_jobs(peers: Sequence[str], batch_size: int) -> dict[str, Job]:
-    config = config_files.load("ldasr_x3").replace({"train.batch_size": batch_size})
-    peer, shape = LDASRNet(config.scale), (batch_size, config.data.lr_patch, config.scale)
-    theirs = {name: torch_jobs.training_step(peer, torch_jobs.PEERS[name], *shape) for name in peers}
-    return {"jsr": jsr_training_step(config, peer)} | theirs
+def training_jobs(model: Network, names: Sequence[str]) -> dict[str, Job]:
+    theirs = {name: peers.training_step(model, peers.TUNINGS[name]) for name in names if name in peers.TUNINGS}
+    return {"jsr": jsr_training_step(model)} | theirs
 
 
-def upscale_jobs(peers: Sequence[str], width: int, height: int) -> dict[str, Job]:
-    config = config_files.load("ldasr_fast_x3")
-    peer = LDASRNet(config.scale, channels=1)
-    model = Network("benchmark", config, to_jsr_layout(peer.state_dict()))
-    frame = np.pad(synthetic.scene(0)[..., 0], ((0, height), (0, width)), "reflect")[:height, :width].astype(np.float32)
-    theirs = {name: torch_jobs.upscale(peer, torch_jobs.PEERS[name], frame) for name in peers}
+def upscale_jobs(model: Network, upscalers: dict[str, Callable[..., peers.Upscale]], size: str) -> dict[str, Job]:
+    width, height = map(int, size.split("x"))
+    scenes = np.concatenate([synthetic.scene(seed) for seed in range(model.config.model.channels)], 2)
+    frame = (np.pad(scenes, ((0, height), (0, width), (0, 0)), "reflect")[:height, :width] / scenes.max()).astype("f4")
+    theirs = {name: prepare(frame) for name, prepare in upscalers.items()}
     ours = model.upscale(frame)
-    for name, call in theirs.items():  # jsr also removes the drift of the mean.
-        if (difference := np.std(call() - ours)) > 0.01 * frame.std():
+    for name, call in theirs.items():
+        if (difference := np.std(call() - ours)) > 0.02 * frame.std():
             raise RuntimeError(f"{name} differs from jsr by {difference}, so it is not the same network.")
     return {"jsr": Job(lambda: model.upscale(frame))} | {name: Job(call) for name, call in theirs.items()}
 
 
-def row(title: str, seconds: dict[str, float]) -> str:
-    ours, *theirs = seconds.values()
-    return (
-        " | ".join([f"| {title}", f"{ours * 1e3:.4g} ms", *(f"{t * 1e3:.4g} ms, {t / ours:.2f}×" for t in theirs)])
-        + " |"
-    )
+def row(title: str, seconds: dict[str, float], names: Sequence[str], multiply_adds: float) -> str:
+    ours = seconds["jsr"]
+    cells = [f"{seconds[n] * 1e3:,.0f} ms, {seconds[n] / ours:.2f}×" if n in seconds else "" for n in names]
+    return f"| {title} | {ours * 1e3:,.1f} ms | {multiply_adds / ours / 1e9:.0f} | {' | '.join(cells)} |"
+
+
+def product_rate() -> float:
+    """Multiply-adds a second in one large float32 matrix product: in practice, the hardware's limit."""
+    side = 2048 if jax.default_backend() == "cpu" else 16_384
+    matrix, multiply = jax.numpy.ones((side, side)), jax.jit(lambda x: jax.numpy.matmul(x, x, precision="highest"))
+    return side**3 / interleaved({"": Job(lambda: multiply(matrix).block_until_ready())}, 3)[""]
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peers", nargs="+", choices=torch_jobs.PEERS, default=list(torch_jobs.PEERS))
-    parser.add_argument("--batch-size", type=int, default=32)
-    parser.add_argument("--sizes", nargs="*", default=["160x120", "640x512"], metavar="WxH")
+    parser.add_argument("--networks", nargs="+", choices=NETWORKS, default=list(NETWORKS))
+    parser.add_argument("--peers", nargs="+", choices=peers.NAMES, default=peers.NAMES)
+    parser.add_argument("--sizes", nargs="*", metavar="WxH")
+    parser.add_argument("--set", nargs="*", default=[], metavar="NAME=VALUE", help="such as train.batch_size=4")
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args(argv)
+    names, settings = arguments.peers, dict(word.split("=", 1) for word in arguments.set)
 
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch shares the GPU.
-    runtime.reuse_freed_memory()  # As the commands do. It serves PyTorch in this process too.
+    runtime.reuse_freed_memory()  # As the commands do. It serves the peers in this process too.
     runtime.cache_compilations()
     device = jax.devices()[0]
-    print(f"jax {jax.__version__} on {device.device_kind}, torch {torch.__version__} on {torch_jobs.DEVICE}.")
-    if (device.platform == "cpu") != (torch_jobs.DEVICE == "cpu"):
+    print(f"jax {jax.__version__} on {device.device_kind}, torch {torch.__version__} on {peers.DEVICE}.")
+    if (device.platform == "cpu") != (peers.DEVICE == "cpu"):
         print("The two run on different devices, so the ratios compare hardware too.")
-    print("A ratio is PyTorch's time over jsr's: above 1, jsr is faster.\n")
-    print("| LDASRNet ×3 | jsr |", " | ".join(arguments.peers), "|\n" + "| --- " * (len(arguments.peers) + 2) + "|")
+    print(f"A large float32 matrix product does {product_rate() / 1e9:.0f} G multiply-adds a second.")
+    print("A ratio is the peer's time over jsr's: above 1, jsr is faster.\n")
+    print("| Job | jsr | G multiply-adds a second |", " | ".join(names), "|\n" + "| --- " * (len(names) + 3) + "|")
 
-    jobs = training_jobs(arguments.peers, arguments.batch_size)
-    print(row(f"Training step, {arguments.batch_size} patches", interleaved(jobs, arguments.rounds)), flush=True)
-    for size in arguments.sizes:
-        width, height = map(int, size.split("x"))
-        seconds = interleaved(upscale_jobs(arguments.peers, width, height), arguments.rounds)
-        print(row(f"Upscale {width}×{height}", seconds), flush=True)
-    if device.platform == "gpu":
-        print(f"\nThe GPU is busy for {gpu_busy_share(jobs['jsr']):.0%} of jsr's training steps.")
+    for network in arguments.networks:
+        trained, upscaling, sizes = NETWORKS[network]
+        model = untrained(config_files.load(trained, settings))
+        count, side = model.config.train.batch_size, model.config.data.lr_patch * model.scale
+        jobs, cost = training_jobs(model, names), 3 * count * models.multiply_adds(model.config, side, side)
+        print(row(f"{network} step, {count} patches", interleaved(jobs, arguments.rounds), names, cost), flush=True)
+        if device.platform == "gpu":
+            print(f"The GPU is busy for {gpu_busy_share(jobs['jsr']):.0%} of jsr's training steps.")
+        del jobs
+
+        model = untrained(config_files.load(upscaling, settings))
+        upscalers = {name: peers.upscaler(model, name) for name in names}
+        for size in sizes if arguments.sizes is None else arguments.sizes:
+            seconds = interleaved(upscale_jobs(model, upscalers, size), arguments.rounds)
+            cost = models.multiply_adds(model.config, *(int(side) * model.scale for side in size.split("x")))
+            print(row(f"{network} upscale {size.replace('x', '×')}", seconds, names, cost), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,19 +1,25 @@
-"""Super-resolution in JAX: `jsr.load(model).upscale(array)`."""
+"""Super-resolution in JAX: `jsr.load(model).upscale(array)`, `jsr.train(config)` and `jsr.export(model, file)`."""
 
-import os
-from typing import TYPE_CHECKING
+import importlib
+from typing import TYPE_CHECKING, Any
 
 from jsr.errors import InputError, JsrError
 
 if TYPE_CHECKING:
-    from jsr.inference.model import Model
+    from jsr.exporting import export
+    from jsr.inference.loading import load
+    from jsr.training.api import train
 
-__version__ = "0.1.0"
-__all__ = ["InputError", "JsrError", "load"]
+__version__ = "0.2.0"
+__all__ = ["InputError", "JsrError", "export", "load", "train"]
+
+_HOMES = {"export": "jsr.exporting", "load": "jsr.inference.loading", "train": "jsr.training.api"}
 
 
-def load(model: str | os.PathLike[str], scale: int | None = None) -> "Model":
-    """Open a pretrained name, a run's folder, a weights file or a baseline. Only a baseline needs `scale`."""
-    from jsr.inference import loading  # JAX takes a second to import, which `import jsr` should not.
-
-    return loading.load(model, scale)
+def __getattr__(name: str) -> Any:
+    """JAX takes a second to import, and `jsr.torch` must work without it, so each part loads when it is first used."""
+    if name in ("torch", "plots"):
+        return importlib.import_module(f"jsr.{name}")
+    if name in _HOMES:
+        return getattr(importlib.import_module(_HOMES[name]), name)
+    raise AttributeError(f"module 'jsr' has no attribute {name!r}")

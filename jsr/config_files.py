@@ -5,7 +5,7 @@ import os
 import re
 import runpy
 import typing
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +15,14 @@ from jsr.config import Config, setting
 from jsr.errors import InputError
 
 _PACKAGE = Path(__file__).parent
+_FOLDERS = {"config": Path("configs"), "table": Path("configs/tables")}
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
-def stock() -> dict[str, Path]:
-    """The configs that come with jsr: inside an installed package, and beside it in a checkout."""
-    folder = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
-    return {path.stem: path for path in sorted(folder.glob("*.py"))}
+def stock(kind: str = "config") -> dict[str, Path]:
+    """The configs or tables that come with jsr: inside an installed package, and beside it in a checkout."""
+    root = _PACKAGE if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent
+    return {path.stem: path for path in sorted((root / _FOLDERS[kind]).glob("*.py"))}
 
 
 def names_a_config(name: str) -> bool:
@@ -29,17 +30,22 @@ def names_a_config(name: str) -> bool:
     return name.endswith(".py") or (name in stock() and not Path(name).exists())
 
 
-def read(name: str | os.PathLike[str]) -> ConfigDict:
-    """What a config file's `get_config()` returns. One config file may start from another this way."""
-    path = Path(name).expanduser()
+def run_file(name: str | os.PathLike[str], kind: str, take: Callable[[dict[str, Any]], Any]) -> tuple[Path, Any]:
+    """Find a file by its path or its stock name, run it, and `take` from what it defines."""
+    path, known = Path(name).expanduser(), stock(kind)
     if not path.is_file():
-        if path.stem not in stock() or path.parent not in (Path(), Path("configs")) or path.suffix not in ("", ".py"):
-            raise InputError(f"{name} is neither a config file nor a stock config ({', '.join(stock())}).")
-        path = stock()[path.stem]
+        if path.stem not in known or path.parent not in (Path(), _FOLDERS[kind]) or path.suffix not in ("", ".py"):
+            raise InputError(f"{name} is neither a {kind} file nor a stock {kind} ({', '.join(known)}).")
+        path = known[path.stem]
     try:
-        settings = runpy.run_path(str(path)).get("get_config", lambda: None)()
+        return path, take(runpy.run_path(str(path)))
     except Exception as error:  # The file is the user's code, so it can raise anything.
         raise InputError(f"{path}: {type(error).__name__}: {error}") from error
+
+
+def read(name: str | os.PathLike[str]) -> ConfigDict:
+    """What a config file's `get_config()` returns. One config file may start from another this way."""
+    path, settings = run_file(name, "config", lambda names: names.get("get_config", lambda: None)())
     if not isinstance(settings, ConfigDict):
         raise InputError(f"{path} must define get_config(), which returns jsr.config.base() with its changes.")
     return settings

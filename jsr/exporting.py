@@ -16,7 +16,7 @@ from jsr.config import DATA_PATHS, TFDS, Config
 from jsr.errors import CheckError, InputError, require
 from jsr.inference.loading import BASELINES, load_network
 from jsr.inference.model import Network
-from jsr.io.files import whole_or_nothing
+from jsr.io.files import as_path, whole_or_nothing
 from jsr.io.weights import TORCH_SUFFIXES, WeightsFile, write_weights
 
 TOLERANCE = 1e-4
@@ -37,7 +37,7 @@ def export(
     model: Network | str | os.PathLike[str], out: str | os.PathLike[str], format: str = "", overwrite: bool = False
 ) -> float:
     """Returns the largest difference from JAX, on images from 0 to 1. Without `format`, the suffix of `out` decides."""
-    path = Path(out).expanduser()
+    path = as_path(out)
     name = _choose_format(path, format)
     if path.is_dir():
         raise InputError(f"{path} is a folder; give a file's name.")
@@ -63,7 +63,9 @@ def _choose_format(path: Path, name: str) -> str:
     if (name := name.lower() or by_suffix) not in FORMATS:
         raise InputError(f"The format of {path} is not known; give --format as one of {', '.join(FORMATS)}.")
     if by_suffix != name:
-        raise InputError(f"{path} is not a name for the {name} format; end it in {' or '.join(FORMATS[name].suffixes)}.")
+        raise InputError(
+            f"{path} is not a name for the {name} format; end it in {' or '.join(FORMATS[name].suffixes)}."
+        )
     return name
 
 

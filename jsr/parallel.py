@@ -18,6 +18,11 @@ def cores() -> int:
     return min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, _MOST_CORES)
 
 
+def helpers() -> int:
+    """How many threads read, score or write beside a network. Each holds a few whole images."""
+    return max(cores() // 4, 1)
+
+
 def on_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """For calls of a network. All callers share one thread for each core, so `work` must not call this again."""
     return _in_order(_shared_pool(), work, items, 2 * cores())
@@ -41,7 +46,7 @@ def _in_order(
     try:
         for item in items:
             coming.append(pool.submit(work, item))
-            if len(coming) > lead:
+            while coming and (len(coming) > lead or coming[0].done()):
                 yield coming.popleft().result()
         while coming:
             yield coming.popleft().result()

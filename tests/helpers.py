@@ -1,24 +1,39 @@
 """Small inputs and checks that many tests share."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import jax
 import numpy as np
 import tifffile
 from PIL import Image
 from scipy import ndimage
 
-from jsr import config_files
+from jsr import config_files, models
+from jsr.inference.model import Network
+from jsr.training.monitor import Reporter
 
 ROOT = Path(__file__).parents[1]
 TINY = {"model.width": 8, "model.blocks": 2, "data.lr_patch": 8, "train.batch_size": 4}
+TINY_LNLCN = {"model.groups": 2, "model.blocks": 1, "model.features": 8, "data.lr_patch": 9, "data.train": "synthetic"}
 
 
 def tiny_config(name="ldasr_fast_x2", **settings):
     """Settings are written with two underscores for the dot."""
-    return config_files.load(name).replace(TINY | {key.replace("__", "."): value for key, value in settings.items()})
+    tiny = TINY | (TINY_LNLCN if name.startswith("lnlcn") else {})
+    return config_files.load(name).replace(tiny | {key.replace("__", "."): value for key, value in settings.items()})
+
+
+def random_network(config, gain=2.0):
+    """No weight is at zero, and all are larger than at the start, so that every branch counts."""
+    rng, weights = np.random.default_rng(0), {}
+    for name, shape in models.weight_shapes(config).items():
+        inputs = np.prod(shape[name.startswith("groups/") : -1]) if name.endswith("kernel") else 16
+        weights[name] = rng.uniform(-1, 1, shape) * (gain / inputs**0.5 if models.is_trained(name) else 1.7)
+    return Network("random", config, jax.tree.map(np.float32, weights))
 
 
 def texture(height, width, seed=0, channels=None):
@@ -66,3 +81,22 @@ def start_script(script, *arguments, env=None):
     return subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=os.environ | (env or {})
     )
+
+
+def finish(process, status=0):
+    output = process.communicate(timeout=300)[0]
+    assert process.returncode == status, output
+    return output
+
+
+def wait_for(process, text):
+    assert any(text in line for line in process.stdout)
+
+
+class StopAt(Reporter):
+    def __init__(self, step, kind=signal.SIGINT):
+        self.step, self.kind = step, kind
+
+    def progress(self, progress):
+        if progress.step == self.step:
+            signal.raise_signal(self.kind)

@@ -1,5 +1,6 @@
 from benchmarks import run
 from benchmarks.timing import Job, covered_share, interleaved
+from tests.helpers import TINY
 
 
 def test_contestants_take_turns(monkeypatch):
@@ -13,7 +14,9 @@ def test_overlapping_kernels_count_once():
     assert covered_share([(8, 10), (0, 4), (1, 2), (3, 5)]) == 0.7
 
 
-def test_the_command_reports_a_ratio_for_each_job(capsys):
-    run.main(["--peers", "eager", "--batch-size=1", "--sizes", "24x16", "--rounds=1"])
+def test_the_command_reports_a_ratio_for_each_job(capsys, monkeypatch):
+    monkeypatch.setattr(run, "product_rate", lambda: 1.0)
+    small = [f"{key}={value}" for key, value in TINY.items()]
+    run.main(["--peers", "eager", "--sizes", "24x16", "--rounds=1", "--networks", "ldasr", "--set", *small])
     rows = [line for line in capsys.readouterr().out.splitlines() if line.endswith("× |")]
-    assert [row.split(" | ")[0] for row in rows] == ["| Training step, 1 patches", "| Upscale 24×16"]
+    assert [row.split(" | ")[0] for row in rows] == ["| ldasr step, 4 patches", "| ldasr upscale 24×16"]

@@ -2,11 +2,9 @@
 
 import argparse
 
-_HEIGHT, _WIDTH = 480, 640  # The output size at which the LDASRNet paper counts.
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", help="a pretrained name, a run's folder, a weights file, a config, or bicubic")
+    parser.add_argument("model", help="a pretrained name, a run's folder, a weights file, a config, or a baseline")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -22,10 +20,11 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         network = load_network(name)
         config, notes = network.config, network.notes
-    cost = models.multiply_adds(config, _HEIGHT, _WIDTH)
+    height, width = models.COUNTED_SIZE
+    cost = models.multiply_adds(config, height, width)
     print(f"{name}: {config.model.name} ×{config.scale}")
     print(f"parameters: {models.count_parameters(config):,}")
-    print(f"multiply-adds: {cost / 1e9:.1f} G for a {_WIDTH}×{_HEIGHT} output")
+    print(f"multiply-adds: {cost / 1e9:.1f} G for a {width}×{height} output")
     print(
         "trained on:",
         "real pairs" if config.data.train_lr else f"{config.data.degradation} reductions of its HR frames",

@@ -8,10 +8,18 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import jsr
-from jsr.cli import evaluate, export, info, train, upscale
+from jsr.cli import ablate, evaluate, export, info, inspect, train, upscale
 from jsr.errors import InputError, JsrError
 
-_COMMANDS = {"upscale": upscale, "train": train, "eval": evaluate, "export": export, "info": info}
+_COMMANDS = {
+    "upscale": upscale,
+    "train": train,
+    "eval": evaluate,
+    "ablate": ablate,
+    "export": export,
+    "inspect": inspect,
+    "info": info,
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -32,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
     try:
         arguments, rest = parser.parse_known_args(argv)
-        if arguments.command == "train":
+        if "settings" in arguments:
             arguments.settings = train.parse_settings(rest)
         elif rest:
             commands.choices[arguments.command].error(f"unrecognized arguments: {' '.join(rest)}")

@@ -10,7 +10,15 @@ from jsr.errors import InputError, did_you_mean
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", required=True, help="a config file, or a stock config's name such as ldasr_fast_x3")
-    parser.add_argument("--workdir", metavar="DIR", help="the run's folder (default: runs/ and the config's name)")
+    parser.add_argument(
+        "--workdir", metavar="DIR", help="the run's folder, local or gs:// (default: runs/ and the config's name)"
+    )
+    hosts = parser.add_argument_group("several hosts", "Start the same command on each, with a folder that all share.")
+    hosts.add_argument("--distributed", action="store_true", help="find the other processes of a TPU pod or Slurm job")
+    hosts.add_argument("--coordinator", metavar="HOST:PORT", help="elsewhere: the address of process 0")
+    hosts.add_argument("--processes", type=int, metavar="N", help="how many there are")
+    hosts.add_argument("--process-id", type=int, metavar="I", help="this one's number, from 0")
+    parser.set_defaults(settings={})
     parser.epilog = (
         "Change any setting with --config.NAME=VALUE. The usual ones are data.train, data.val, train.steps, "
         "train.batch_size, train.seed and train.init_from."
@@ -38,9 +46,13 @@ def run(arguments: argparse.Namespace) -> int:
 
     config = config_files.load(arguments.config, arguments.settings)
 
-    from jsr.cli.progress import make_reporter
+    from jsr.training import hosts
     from jsr.training.loop import train
+    from jsr.training.progress import make_reporter
 
+    place = (arguments.coordinator, arguments.processes, arguments.process_id)
+    if arguments.distributed or place != (None, None, None):
+        hosts.join(*place)
     with contextlib.closing(make_reporter()) as reporter:
         outcome = train(config, arguments.workdir or Path("runs", Path(arguments.config).stem), reporter)
     return 128 + outcome.stopped_by if outcome.stopped_by else 0

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jsr.config import Degradation
-from jsr.data.pairing import bare_name
+from jsr.data.pairing import bare_name, shortened_names
 from jsr.errors import InputError, first_few
 
 Files = dict[str, Path]  # From a path within the folder to the file.
@@ -47,8 +47,7 @@ def sort_out(files: Files, scale: int, degradation: Degradation) -> tuple[Files,
     if not (paired or cropped_for_each_scale):
         return files, {}
     # Uncropped originals and other methods' results carry an HR image's name. Anything else might be wanted.
-    prefixes = tuple(f"{name}_" for name in names)
-    if strangers := [files[name] for name in rest if not f"{bare_name(name)}_".startswith(prefixes)]:
+    if strangers := [files[name] for name in rest if not names & set(shortened_names(name))]:
         raise InputError(
             f"The folder holds HR and LR images, and also {first_few(strangers)}; give the HR folder itself, "
             "and the LR folder as --lr or data.train_lr."

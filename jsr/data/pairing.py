@@ -19,6 +19,13 @@ def bare_name(name: str, scale: int | str = r"\d") -> str:
     return re.sub(marks, "", _stem(name).rpartition("/")[2])
 
 
+def shortened_names(name: str, scale: int | str = r"\d") -> list[str]:
+    """The bare name, and then without each last word in turn: tools add their own, as in `baby_x4_SwinIR`."""
+    stem = _stem(name).rpartition("/")[2]
+    ends = [len(stem), *(match.start() for match in reversed(list(re.finditer(r"[_\- .]", stem))))]
+    return [bare_name(f"{stem[:end]}.", scale) for end in ends]
+
+
 def match_by_name(hr: dict[str, Path], lr: dict[str, Path], scale: int) -> dict[str, Path]:
     """Each HR name's LR file. Both mappings go from a path within the folder to the file.
 

@@ -72,9 +72,9 @@ def open_source(
         stamp = f"{images.name} {_stamp(images.folder)}"
         return [Reader(functools.partial(_tfds_pair, images, i, scale, degradation), stamp) for i in range(images.size)]
 
-    files = _images_in(source)
+    files = images_in(source)
     if lr_folder:
-        lr_files = _images_in(lr_folder)
+        lr_files = images_in(lr_folder)
         if files == lr_files:
             raise InputError(f"{source} is given as both the HR and the LR folder.")
         files, lr_files = _without_nested(files, lr_files)
@@ -115,7 +115,7 @@ def _stamp(path: Path) -> str:
     return f"{path.absolute()} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
-def _images_in(source: str) -> dict[str, Path]:
+def images_in(source: str) -> dict[str, Path]:
     root = Path(source).expanduser()
     if root.is_file():
         return {root.name: root}
@@ -151,8 +151,8 @@ def _tfds_pair(images: tfds.ImageSet, index: int, scale: int, degradation: Degra
 
 
 def _read_pairs(name: str, hr_path: Path, lr_path: Path | None, scale: int, degradation: Degradation) -> list[Pair]:
-    highs = _read_frames(hr_path)
-    lows = _read_frames(lr_path) if lr_path else []
+    highs = read_frames(hr_path)
+    lows = read_frames(lr_path) if lr_path else []
     if lr_path and len(lows) != len(highs):
         raise InputError(f"{hr_path} has {len(highs)} pages but {lr_path} has {len(lows)}.")
     pairs = []
@@ -176,7 +176,7 @@ def _matched(lr: np.ndarray, hr: np.ndarray, lr_name: str, hr_name: str, scale: 
     return collapse_grey(lr), collapse_grey(hr)
 
 
-def _read_frames(path: Path) -> list[np.ndarray]:
+def read_frames(path: Path) -> list[np.ndarray]:
     """Alpha is left out."""
     pages = read_pages(path)
     if holes := sum(np.count_nonzero(page.holes()) for page in pages):

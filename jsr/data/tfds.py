@@ -4,8 +4,10 @@ import contextlib
 import functools
 import glob
 import io
+import logging
 import os
 import shutil
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
@@ -19,7 +21,7 @@ import imagecodecs
 import numpy as np
 
 from jsr.config import TFDS
-from jsr.errors import InputError
+from jsr.errors import InputError, require
 
 _SPLITS = {"train": ("train",), "val": ("validation", "test"), "test": ("test", "validation")}
 _USE_A_FOLDER = "To use images that you already have, give their folder in its place (--config.data.train=FOLDER)."
@@ -34,14 +36,14 @@ class ImageSet(NamedTuple):
 
 def open_set(source: str, scale: int, role: str, say: Callable[[str], None]) -> ImageSet:
     """`tfds:NAME[/CONFIG][:VERSION][@SPLIT]`. Without a split, `role` picks the usual one."""
-    if not find_spec("tensorflow_datasets"):
-        raise InputError(f'{source} needs tensorflow-datasets: pip install ".[tfds]" in jsr\'s folder. {_USE_A_FOLDER}')
+    require(source, "tfds", "tensorflow_datasets")
     import tensorflow_datasets as tfds  # Slow, and an extra.
 
     name, _, split = source[len(TFDS) :].partition("@")
     name = f"div2k/bicubic_x{scale}" if name.lower() == "div2k" else name
     try:
-        builder = tfds.builder(name)
+        with _without_advice():
+            builder = tfds.builder(name)
         if builder.is_prepared() and builder.info.file_format not in tfds.core.FileFormat.with_random_access():
             builder = tfds.builder(name, data_dir=builder.data_dir_root / "array_record")  # Beside the TFRecords.
         features = _image_features(builder.info.features, tfds.features.Image)
@@ -65,6 +67,13 @@ def open_set(source: str, scale: int, role: str, say: Callable[[str], None]) -> 
     return ImageSet(f"{TFDS}{name}@{split}", len(examples), read, Path(builder.data_dir))
 
 
+@contextlib.contextmanager
+def _without_advice() -> Iterator[None]:
+    """TFDS warns of every set that is not downloaded yet."""
+    with mock.patch.object(logging.getLogger("absl"), "disabled", True):
+        yield
+
+
 def _image_features(features: Any, kind: type) -> list[str]:
     """The HR image's name, and the LR image's if there is one."""
     images = [key for key, feature in features.items() if isinstance(feature, kind)]
@@ -85,6 +94,7 @@ def _prepare(builder: Any, source: str, say: Callable[[str], None]) -> None:
     import tensorflow_datasets as tfds
 
     say(f"{source} is not on this machine yet. Downloading {_download_size(builder)} to {builder.data_dir_root}.")
+    tfds.display_progress_bar(sys.stderr.isatty())
     builder.data_dir_root.mkdir(parents=True, exist_ok=True)
     with (
         tempfile.TemporaryDirectory(prefix="unpacked-", dir=builder.data_dir_root) as unpacked,

@@ -13,7 +13,7 @@ from jsr.inference.model import Bicubic
 from jsr.io.files import whole_or_nothing
 
 _IRON = np.array([(0, 0, 12), (48, 8, 120), (160, 20, 140), (228, 72, 40), (250, 160, 8), (255, 228, 80), (255,) * 3])
-_PALETTE = np.stack([np.interp(np.linspace(0, 1, 256), np.linspace(0, 1, len(_IRON)), c) for c in _IRON.T], 1)
+PALETTE = np.stack([np.interp(np.linspace(0, 1, 256), np.linspace(0, 1, len(_IRON)), c) for c in _IRON.T], 1)
 _CROP, _ZOOM, _PREVIEW = 144, 3, 1280
 _GAP, _TITLE, _BAR, _BAR_LABELS = 8, 28, 16, 76
 
@@ -27,7 +27,7 @@ def before_and_after(pair: Pair, sr: np.ndarray) -> Image.Image:
         "Model": sr,
         "Truth": pair.hr,
     }
-    window = _busiest_window(pair.hr)
+    window = busiest_window(pair.hr)
     return side_by_side({title: enlarge(image[window], _ZOOM) for title, image in panels.items()})
 
 
@@ -46,26 +46,30 @@ def side_by_side(panels: Mapping[str, np.ndarray]) -> Image.Image:
     reference = collapse_grey(list(panels.values())[-1])
     height, width, channels = reference.shape
     colour = channels == 3
-    if colour:
-        low, span = units.full_range(reference)
-        high = low + span
-    else:
-        known = reference[..., 0][np.isfinite(reference[..., 0])].astype(np.float64)
-        low, high = np.percentile(known, (0.1, 99.9)) if known.size else (0, 1)
+    low, high = shown_range(reference)
 
     right = _GAP + len(panels) * (width + _GAP)
     picture = Image.new("RGB", (right + (0 if colour else _BAR + _BAR_LABELS), _TITLE + height + _GAP), "white")
     draw, font = ImageDraw.Draw(picture), ImageFont.load_default(16)
     for column, (title, image) in enumerate(panels.items()):
         left = _GAP + column * (width + _GAP)
-        picture.paste(_paint(image if colour else image[..., 0], low, high), (left, _TITLE))
+        picture.paste(paint(image if colour else image[..., 0], low, high), (left, _TITLE))
         draw.text((left, _TITLE // 2), title, "black", font, "lm")
     if not colour:
-        picture.paste(_paint(np.linspace(1, 0, height)[:, None].repeat(_BAR, 1), 0, 1), (right, _TITLE))
+        picture.paste(paint(np.linspace(1, 0, height)[:, None].repeat(_BAR, 1), 0, 1), (right, _TITLE))
         for share, anchor in ((0, "lt"), (0.5, "lm"), (1, "lb")):
             label = f"{high + share * (low - high):.5g}"
             draw.text((right + _BAR + 4, _TITLE + share * height), label, "black", font, anchor)
     return picture
+
+
+def shown_range(image: np.ndarray) -> tuple[float, float]:
+    """Black and white for colour. For one band, all but its few most extreme values."""
+    if image.shape[2] == 3:
+        low, span = units.full_range(image)
+        return low, low + span
+    known = image[..., 0][np.isfinite(image[..., 0])].astype(np.float64)
+    return tuple(np.percentile(known, (0.1, 99.9))) if known.size else (0, 1)
 
 
 def save_picture(picture: Image.Image, path: Path) -> None:
@@ -73,15 +77,16 @@ def save_picture(picture: Image.Image, path: Path) -> None:
         picture.save(partial)
 
 
-def _paint(image: np.ndarray, low: float, high: float) -> Image.Image:
+def paint(image: np.ndarray, low: float, high: float) -> Image.Image:
+    """(h, w, 3) as it is, and (h, w) in the palette."""
     shades = (image.astype(np.float64) - low) * (255 / ((high - low) or 1))
     levels = units.cast(np.nan_to_num(shades), np.uint8)
-    pixels = levels if image.ndim == 3 else _PALETTE.astype(np.uint8)[levels]
+    pixels = levels if image.ndim == 3 else PALETTE.astype(np.uint8)[levels]
     pixels[~np.isfinite(shades)] = 128  # Grey is not in the palette, so holes stand out.
     return Image.fromarray(pixels)
 
 
-def _busiest_window(image: np.ndarray) -> tuple[slice, slice]:
+def busiest_window(image: np.ndarray) -> tuple[slice, slice]:
     tops, lefts = (range(0, max(size - _CROP, 0) + 1, _CROP // 2) for size in image.shape[:2])
     windows = [np.s_[top : top + _CROP, left : left + _CROP] for top in tops for left in lefts]
     return max(windows, key=lambda window: np.square(np.diff(image[window].astype(np.float64), axis=1)).sum())

@@ -2,6 +2,7 @@
 
 import os
 import typing
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -9,14 +10,20 @@ import numpy as np
 from jsr import models
 from jsr.config import Scale
 from jsr.errors import InputError, first_few, require
+from jsr.inference.lrra import LRRA
 from jsr.inference.model import Bicubic, Model, Network
+from jsr.io.files import as_path
 from jsr.io.weights import BEST, LATEST, TORCH_SUFFIXES, WeightsFile, read_weights
 
-BASELINES = {"bicubic": Bicubic}
+BASELINES: dict[str, Callable[[int], Model]] = {"bicubic": Bicubic, "lrra": LRRA}
 PRETRAINED = {path.stem: path for path in sorted((Path(__file__).parents[1] / "weights").glob("*.safetensors"))}
 
 
-def load(model: str | os.PathLike[str], scale: int | None = None) -> Model:
+def load(model: str | os.PathLike[str], scale: int | None = None, *, self_ensemble: bool = False) -> Model:
+    """Open a pretrained name, a run's folder, a weights file or a baseline. Only a baseline needs `scale`.
+
+    With `self_ensemble`, a network averages its answers over the eight flips and turns. A baseline has no need to.
+    """
     if scale is not None and scale not in typing.get_args(Scale):
         raise InputError(f"The scale is {scale}; use 2, 3 or 4.")
     if isinstance(model, str) and model.lower() in BASELINES:
@@ -26,6 +33,7 @@ def load(model: str | os.PathLike[str], scale: int | None = None) -> Model:
     network = load_network(model)
     if scale not in (None, network.scale):
         raise InputError(f"{model} is a ×{network.scale} model, but the scale asked for is {scale}.")
+    network.self_ensemble = self_ensemble
     return network
 
 
@@ -52,13 +60,13 @@ def _read(path: Path) -> WeightsFile:
 def _weights_path(model: str | os.PathLike[str]) -> Path:
     if isinstance(model, str) and model.lower() in PRETRAINED:
         return PRETRAINED[model.lower()]
-    path = Path(model).expanduser()
-    if path.is_file():
+    path = as_path(model)
+    if path.exists() and not path.is_dir():
         return path
     if not path.is_dir():
         names = ", ".join([*PRETRAINED, *BASELINES])
         raise InputError(f"{model} is not a model; give a run's folder, a weights file or one of {names}.")
     for name in (BEST, LATEST):
-        if (path / name).is_file():
+        if (path / name).exists():
             return path / name
     raise InputError(f"{model} holds no {BEST} or {LATEST}; it is not a run's folder, or the run has saved nothing.")

@@ -98,6 +98,8 @@ class Bicubic(Model):
 class Network(Model):
     """A trained network with its config."""
 
+    self_ensemble = False
+
     def __init__(self, name: str, config: Config, weights: models.Weights, notes: dict[str, Any] | None = None) -> None:
         self.name, self.scale, self.config, self.weights, self.notes = name, config.scale, config, weights, notes or {}
 
@@ -134,8 +136,15 @@ class Network(Model):
 
     def _run(self, lr: np.ndarray, tile: int | None) -> np.ndarray:
         """A three-channel network takes grey in all three, and its answers are averaged."""
-        network: Any = models.build(self.config)
-        sr = tiling.run(network, self._variables, np.broadcast_to(lr, (*lr.shape[:2], network.config.channels)), tile)
+        run = functools.partial(tiling.run, models.build(self.config), self._variables, tile=tile)
+        fed = np.broadcast_to(lr, (*lr.shape[:2], self.config.model.channels))
+        sr = _mean_over_turns(run, fed) if self.self_ensemble else run(fed)
         if not np.isfinite(sr).all():
             raise DivergedError(f"The output of {self.name} is not finite: its weights have diverged.")
         return sr if sr.shape[2] == lr.shape[2] else sr.mean(2, keepdims=True)
+
+
+def _mean_over_turns(run: measurements.Run, lr: np.ndarray) -> np.ndarray:
+    ways = [(turns, step) for turns in range(4) for step in (1, -1)]
+    results = (np.rot90(run(np.rot90(lr[:, ::step], turns)), -turns)[:, ::step] for turns, step in ways)
+    return functools.reduce(np.add, results) / len(ways)

@@ -98,4 +98,6 @@ class Tiles(NamedTuple):
         height, width = self.shape
         scale = len(target) // height
         cells = piece.reshape(piece.shape[1] // scale, scale, -1, scale, piece.shape[3])
-        target.reshape(height, scale, width, scale, -1)[rows.core, :, columns.core] = cells[rows.inner, :, columns.inner]
+        target.reshape(height, scale, width, scale, -1)[rows.core, :, columns.core] = cells[
+            rows.inner, :, columns.inner
+        ]

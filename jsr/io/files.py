@@ -3,13 +3,40 @@
 import contextlib
 import os
 import secrets
+import tempfile
+import typing
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from jsr.errors import InputError
+from jsr.errors import InputError, require
 
 # Folders that archivers and file servers add beside people's files.
 _CLUTTER = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
+
+
+def is_remote(path: str | os.PathLike[str]) -> bool:
+    return str(path).startswith("gs://")
+
+
+def as_path(name: str | os.PathLike[str]) -> Path:
+    """A local path, or a bucket's with the same methods."""
+    if not is_remote(name):
+        return Path(name).expanduser()
+    require(str(name), "gcs", "gcsfs")
+    from etils import epath
+
+    return typing.cast(Path, epath.Path(name))
+
+
+@contextlib.contextmanager
+def local_copy(path: Path) -> Iterator[Path]:
+    """For readers that need a real file."""
+    if not is_remote(path):
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        (copy := Path(folder, path.name)).write_bytes(path.read_bytes())
+        yield copy
 
 
 def find_files(folder: Path, wanted: Callable[[Path], bool]) -> list[Path]:
@@ -32,6 +59,11 @@ def find_files(folder: Path, wanted: Callable[[Path], bool]) -> list[Path]:
 @contextlib.contextmanager
 def whole_or_nothing(path: Path) -> Iterator[Path]:
     """Yields a hidden path to write to. It replaces `path` only if the block ends well."""
+    if is_remote(path):  # An upload appears whole by itself.
+        with tempfile.TemporaryDirectory() as folder:
+            yield (partial := Path(folder, path.name))
+            path.write_bytes(partial.read_bytes())
+        return
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".partial-{secrets.token_hex(4)}{path.suffix}")
     try:
@@ -45,4 +77,4 @@ def whole_or_nothing(path: Path) -> Iterator[Path]:
 
 def write_text(path: Path, text: str) -> None:
     with whole_or_nothing(path) as partial:
-        partial.write_text(text, encoding="utf-8")
+        partial.write_text(text, encoding="utf-8", errors="backslashreplace")  # A file's name may not be Unicode.

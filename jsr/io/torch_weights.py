@@ -11,6 +11,7 @@ import torch
 
 from jsr.config import Config
 from jsr.errors import InputError
+from jsr.io.files import local_copy
 from jsr.io.weights import WeightsFile
 from jsr.torch import upscaler
 
@@ -45,7 +46,8 @@ def from_state(state: Mapping[str, torch.Tensor]) -> dict[str, np.ndarray]:
 
 def read(path: Path) -> WeightsFile:
     try:
-        module = upscaler.load(path)
+        with local_copy(path) as copy:
+            module = upscaler.load(copy)
     except ValueError as error:
         raise InputError(str(error)) from error
     config = module.describe()["config"]

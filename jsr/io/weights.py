@@ -11,7 +11,7 @@ import safetensors.numpy
 
 from jsr.config import Config
 from jsr.errors import InputError
-from jsr.io.files import whole_or_nothing
+from jsr.io.files import local_copy, whole_or_nothing
 
 FORMAT = 1
 # What a run's folder holds, in the order that loading it prefers.
@@ -37,7 +37,7 @@ def write_weights(path: Path, file: WeightsFile) -> None:
 
 def read_weights(path: Path) -> WeightsFile:
     try:
-        with safetensors.safe_open(path, "numpy") as file:
+        with local_copy(path) as copy, safetensors.safe_open(copy, "numpy") as file:
             if "jsr" not in (file.metadata() or {}):
                 raise InputError("it holds no jsr config")
             header = json.loads(file.metadata()["jsr"])

@@ -11,18 +11,25 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from jax.typing import DTypeLike
 
 from jsr.config import Config
+from jsr.models.kernels import fused_trunk
 from jsr.models.layers import RANDOM_FEATURES, REPEATED, Execution, Linear
 from jsr.models.ldasr import LDASRNet
 from jsr.models.lnlcn import LNLCN
 
 Weights = dict[str, Any]  # Arrays under names such as "blocks_3/enter/kernel".
 
+COUNTED_SIZE = (480, 640)  # The output's height and width at which the LDASRNet paper counts multiply-adds.
 NETWORKS: dict[str, Callable[..., nn.Module]] = {"ldasr": LDASRNet, "lnlcn": LNLCN}
 
 
 def build(config: Config, dtype: DTypeLike = jnp.float32) -> nn.Module:
     execution = Execution(dtype, config.train.rematerialise, config.train.scan)
     return NETWORKS[config.model.name](config.scale, config.model, execution)
+
+
+def fused(network: Any, tuning: fused_trunk.Tuning | None) -> Any:
+    """The same network with its blocks fused. Its blocks can then be neither watched nor confined to a part."""
+    return network.clone(execution=network.execution._replace(fused=tuning))
 
 
 def variables(weights: Weights) -> dict[str, Any]:

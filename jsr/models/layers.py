@@ -11,6 +11,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from jsr.models.kernels.convolution import convolve
+from jsr.models.kernels.fused_trunk import Tuning
 
 RANDOM_FEATURES = "random_features"  # Weights of this name are drawn once and never trained.
 REPEATED = "groups/"  # Weights under this name have a first axis with one entry for each group.
@@ -22,6 +23,7 @@ class Execution(NamedTuple):
     dtype: DTypeLike = jnp.float32  # Of the feature maps; the image itself stays float32.
     rematerialise: bool = False  # Keep only each block's or group's input, and redo the rest for the gradient.
     scan: bool = True
+    fused: Tuning | None = None
 
 
 def stage_factors(scale: int) -> tuple[int, ...]:
@@ -30,6 +32,11 @@ def stage_factors(scale: int) -> tuple[int, ...]:
 
 def as_rows(x: Float[Array, "b h w c"]) -> Float[Array, "b n c"]:
     return x.reshape(len(x), -1, x.shape[-1])
+
+
+def per_image(factors: Float[Array, "b k"], x: Float[Array, "b h w c"]) -> Float[Array, "b 1 1 k"]:
+    """Factors for all of an image's pixels. Without the barrier, XLA may work them out again at each pixel."""
+    return jax.lax.optimization_barrier(factors.astype(x.dtype))[:, None, None]
 
 
 class Linear(nn.Module):

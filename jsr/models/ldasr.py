@@ -7,7 +7,18 @@ from flax import linen as nn
 from jaxtyping import Array, Float
 
 from jsr.config import Branch, ModelConfig
-from jsr.models.layers import ChannelConv, Conv, Dense, Execution, UpsampleConv, as_rows, bilinear, stage_factors
+from jsr.models.kernels import fused_trunk
+from jsr.models.layers import (
+    ChannelConv,
+    Conv,
+    Dense,
+    Execution,
+    UpsampleConv,
+    as_rows,
+    bilinear,
+    per_image,
+    stage_factors,
+)
 
 UPSAMPLER_WIDTH = 24
 # How many LR pixels each part reads beyond its own. The stem reads as far as a block.
@@ -26,9 +37,12 @@ def channel_taps(width: int) -> int:
 class PixelAttention(nn.Module):
     """Residual pixel attention (PAB, Fig. 6b)."""
 
-    @nn.compact
     def __call__(self, u: Float[Array, "b h w c"]) -> Float[Array, "b h w c"]:
-        return u + u * nn.sigmoid(Conv(u.shape[-1], 1, name="gate")(u))
+        return u * self.gain(u)
+
+    @nn.compact
+    def gain(self, u: Float[Array, "b h w c"]) -> Float[Array, "b h w c"]:
+        return 1 + nn.sigmoid(Conv(u.shape[-1], 1, name="gate")(u))
 
 
 class AdaptiveWeights(nn.Module):
@@ -69,8 +83,11 @@ class Block(nn.Module):
     def mix(self, means: Float[Array, "b c"]) -> Float[Array, "b 2"]:
         """The weights of the two branches."""
         if self.config.fusion == "dynamic":
-            return nn.softmax(self.mix_dense(nn.relu(self.mix_taps(means))))
+            return nn.softmax(self.mix_logits(means))
         return jnp.broadcast_to(self.adaptive() if self.config.fusion == "adaptive" else 1.0, (len(means), 2))
+
+    def mix_logits(self, means: Float[Array, "b c"]) -> Float[Array, "b 2"]:
+        return self.mix_dense(nn.relu(self.mix_taps(means)))
 
     def gate(self, means: Float[Array, "b c"]) -> Float[Array, "b c"]:
         """Channel attention (CAB)."""
@@ -83,14 +100,14 @@ class Block(nn.Module):
         paths = [self._branch(name, h, means) for name in self.branches]
         if len(paths) == 1 or self.config.fusion == "concat":
             return x + self.leave(activate(jnp.concatenate(paths, -1)))
-        mix = self.mix(means).astype(x.dtype)[:, None, None]
+        mix = per_image(self.mix(means), x)
         return x + self.leave(activate(mix[..., :1] * paths[0] + mix[..., 1:] * paths[1]))
 
     def _branch(self, name: Branch, h: Float[Array, "b h w c"], means: Float[Array, "b c"]) -> Float[Array, "b h w c"]:
         if name == "plain":
             return self.plain(h)
         if name != "pixel":
-            h = h * self.gate(means).astype(h.dtype)[:, None, None]
+            h = h * per_image(self.gate(means), h)
         return h if name == "channel" else self.pixel(h)
 
 
@@ -123,6 +140,10 @@ class LDASRNet(nn.Module):
 
     def __call__(self, lr: Float[Array, "b h w c"]) -> Float[Array, "b H W c"]:
         x = self.embed(lr)
+        if self.execution.fused and x.size <= fused_trunk.MOST_VALUES:
+            weights = [self.variables["params"][f"blocks_{index}"] for index in range(self.config.blocks)]
+            plain = Block(self.config, self.config.branches, parent=None)
+            return self.reconstruct(lr, fused_trunk.through_blocks(plain, self.execution.fused, weights, x))
         for block in self.blocks:
             x = block(x)
         return self.reconstruct(lr, x)

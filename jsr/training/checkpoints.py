@@ -8,6 +8,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 
 from jsr.errors import InputError
+from jsr.io.files import is_remote
 from jsr.training.state import State
 
 
@@ -23,7 +24,7 @@ class Checkpoints:
             preservation_policy=policies.AnyPreservationPolicy([policies.LatestN(1), best]),
             cleanup_tmp_directories=True,
         )
-        self._manager = ocp.CheckpointManager(folder.resolve(), options=options)
+        self._manager = ocp.CheckpointManager(folder if is_remote(folder) else folder.resolve(), options=options)
 
     def latest_step(self) -> int | None:
         return self._manager.latest_step()

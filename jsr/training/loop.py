@@ -18,45 +18,70 @@ from jsr.errors import DivergedError
 from jsr.evaluation.pictures import before_and_after
 from jsr.evaluation.scoring import score
 from jsr.inference.model import Bicubic, Network
+from jsr.io.files import as_path
 from jsr.io.weights import BEST, LATEST, WeightsFile, read_weights, write_weights
-from jsr.training import run_folder
+from jsr.training import hosts, run_folder
 from jsr.training.checkpoints import Checkpoints
 from jsr.training.feeds import Feed, OnDevice, Prefetched
 from jsr.training.inputs import Data, load_data, load_starting_weights
-from jsr.training.logs import Logs
-from jsr.training.monitor import Monitor, Reporter
+from jsr.training.logs import History, Logs, WrittenLogs
+from jsr.training.monitor import Monitor, Reporter, Silent
 from jsr.training.phases import Phase
 from jsr.training.signals import stop_requests
 from jsr.training.state import State, to_host
 from jsr.training.step import Trainer
 
 _LEAST_STEPS_BETWEEN_VALIDATIONS = 50
+_STEPS_BETWEEN_VOTES = 10  # Among several processes. A vote waits for the devices.
 
 
 class Outcome(NamedTuple):
     step: int
-    history: list[dict[str, Any]]  # The rows of metrics.jsonl.
+    history: History  # The rows of metrics.jsonl.
     stopped_by: signal.Signals | None
 
 
-def train(config: Config, workdir: str | os.PathLike[str], reporter: Reporter | None = None) -> Outcome:
-    """Train in `workdir`, or resume there. `jsr.load(workdir)` then gives the best model."""
-    folder, reporter = Path(workdir).expanduser(), reporter or Reporter()
+def train(
+    config: Config,
+    workdir: str | os.PathLike[str],
+    reporter: Reporter | None = None,
+    after_main: models.Weights | None = None,
+) -> Outcome:
+    """Train in `workdir`, or resume there. `jsr.load(workdir)` then gives the best model.
+
+    `after_main` is what the main phase of this config ends with, if another run has found that already.
+    """
+    folder, reporter = as_path(workdir), (reporter or Reporter()) if hosts.leads() else Silent()
+    hosts.check_same(run_folder.deciding_settings(config), "their settings; give all the same command")
     trainer = Trainer(config)
-    run_folder.check_usable(folder, config)
-    # Only a new run checks them early. One that has saved no longer needs them, and they may be gone.
-    new = not (folder / run_folder.RECORD).exists()
-    starting_weights = load_starting_weights(config, reporter.say) if new else {}
-    data = load_data(config, reporter.say)
+    with hosts.together():
+        run_folder.check_usable(folder, config)
+        # Only a new run checks them early. One that has saved no longer needs them, and they may be gone.
+        new = not (folder / run_folder.RECORD).exists()
+        starting_weights = load_starting_weights(config, reporter.say) if new else {}
+        data = load_data(config, reporter.say)
+    hosts.check_same(data.digests, "their frames; give all the same files")
 
     with contextlib.ExitStack() as stack:
-        stack.enter_context(run_folder.claim(folder, config, data.digests))
+        with hosts.together():
+            if hosts.leads():
+                stack.enter_context(run_folder.claim(folder, config, data.digests))
+        hosts.check_same(
+            (folder / run_folder.RECORD).exists(), f"what they see in {folder}; give a folder that all share"
+        )
         checkpoints = stack.enter_context(contextlib.closing(Checkpoints(folder / run_folder.CHECKPOINTS)))
-        if (saved_step := checkpoints.latest_step()) is None:
-            state = trainer.initial_state(starting_weights or load_starting_weights(config, reporter.say))
-        else:
+        hosts.check_same(
+            saved_step := checkpoints.latest_step(), f"their checkpoints in {folder}; give a folder that all share"
+        )
+        if saved_step is not None:
             state = trainer.replicate(checkpoints.restore(trainer.state_shapes(saved_step)))
-        logs = stack.enter_context(contextlib.closing(Logs(folder, int(state.step))))
+        else:
+            state = trainer.initial_state(after_main or starting_weights or load_starting_weights(config, reporter.say))
+            if after_main:  # The later phases take nothing else from it.
+                state = state._replace(step=trainer.replicate(np.int32(config.train.steps)))
+        logs = stack.enter_context(
+            contextlib.closing((WrittenLogs if hosts.leads() else Logs)(folder, int(state.step)))
+        )
         feed = stack.enter_context(contextlib.closing(_make_feed(data, trainer, state)))
         data.frames.clear()  # The feed has what it needs.
         run = _Run(trainer, folder, data.validation, checkpoints, logs, reporter)
@@ -88,6 +113,7 @@ class _Run:
         self.checkpoints, self.logs, self.reporter, self.say = checkpoints, logs, reporter, reporter.say
         self.all_steps = trainer.phases[-1].stop
         self.best = read_weights(folder / BEST).notes if (folder / BEST).exists() else {}
+        self.stopped_by: signal.Signals | None = None
 
     def go(self, state: State, feed: Feed, signals: list[signal.Signals]) -> Outcome:
         self._introduce(state)
@@ -95,10 +121,10 @@ class _Run:
             if int(state.step) >= phase.stop:
                 continue
             state = self._run_phase(phase, state, feed, signals)
-            if signals and (step := int(state.step)) < self.all_steps:
+            if self.stopped_by and (step := int(state.step)) < self.all_steps:
                 self.checkpoints.wait()
-                self.say(f"Stopped by {signals[0].name}. Step {step} is saved; the same command resumes.")
-                return Outcome(step, self.logs.history, signals[0])
+                self.say(f"Stopped by {self.stopped_by.name}. Step {step} is saved; the same command resumes.")
+                return Outcome(step, self.logs.history, self.stopped_by)
         self.checkpoints.wait()
         best = f" The best model (step {self.best['step']}) is {self.folder / BEST}." if self.best else ""
         self.say(f"Finished all {self.all_steps} steps.{best}")
@@ -118,20 +144,32 @@ class _Run:
             state, metrics = self.trainer.steps[phase](state, feed.take(step))
             step += 1
             monitor.add(step, metrics)
-            ending = step == phase.stop or bool(signals)
+            overdue = self._vote(step, metrics, signals, time.monotonic() - saved_at >= settings.checkpoint_seconds)
+            ending = step == phase.stop or bool(self.stopped_by)
             validating = phase.changes_network and ((step - phase.start) % validate_every == 0 or step == phase.stop)
-            if ending or validating or time.monotonic() - saved_at >= settings.checkpoint_seconds:
+            if ending or validating or overdue:
                 monitor.catch_up()
                 self._save(state, phase, validating)
                 saved_at = time.monotonic()
         return state
 
+    def _vote(self, step: int, metrics: jax.Array, signals: list[signal.Signals], overdue: bool) -> bool:
+        """One process's signal or clock counts for all, at one step. Returns whether a checkpoint is overdue."""
+        if jax.process_count() > 1:
+            if step % _STEPS_BETWEEN_VOTES:
+                return False
+            metrics.block_until_ready()
+        number, due = hosts.gather([signals[0] if signals else 0, overdue]).max(0)
+        self.stopped_by = signal.Signals(number) if number else None
+        return bool(due)
+
     def _introduce(self, state: State) -> None:
         config, devices = self.config, self.trainer.mesh.devices
         count = models.count_parameters(config)
+        among = f", in {jax.process_count()} processes" * (jax.process_count() > 1)
         self.say(
             f"Model: {config.model.name} ×{config.scale}, {count:,} parameters. Batches of {config.train.batch_size} "
-            f"in {self.trainer.precision} on {devices.size} × {devices[0].device_kind}. Folder: {self.folder}"
+            f"in {self.trainer.precision} on {devices.size} × {devices[0].device_kind}{among}. Folder: {self.folder}"
         )
         if (step := int(state.step)) < self.all_steps:
             self.say(f"Bicubic scores {score(Bicubic(config.scale), self.validation).psnr:.2f} dB in validation.")
@@ -145,14 +183,17 @@ class _Run:
         weights = self.trainer.scored_weights(state)
         notes: dict[str, Any] = {"step": step}
         if validating:
-            notes["val_psnr"] = self._validate(Network(str(self.folder), self.config, weights), step, phase)
-        # Before the checkpoint: a run killed in between does these steps again, and so never lacks their weights.
-        write_weights(self.folder / LATEST, WeightsFile(self.config, weights, notes))
-        if phase.keeps and step == phase.stop:
-            write_weights(self.folder / phase.keeps, WeightsFile(self.config, weights, notes))
+            # All validate, so that none is kept waiting, and all go by the first one's figure.
+            psnr = self._validate(Network(str(self.folder), self.config, weights), step, phase)
+            notes["val_psnr"] = float(hosts.gather(psnr)[0])
+        names = [LATEST, phase.keeps] if phase.keeps and step == phase.stop else [LATEST]
         if validating and notes["val_psnr"] >= self.best.get("val_psnr", -math.inf):
-            write_weights(self.folder / BEST, WeightsFile(self.config, weights, notes))
-            self.best = notes
+            names, self.best = [*names, BEST], notes
+        # Before the checkpoint: a run killed in between does these steps again, and so never lacks their weights.
+        with hosts.together():
+            for name in names if hosts.leads() else ():
+                write_weights(self.folder / name, WeightsFile(self.config, weights, notes))
+            self.logs.publish()
         self.checkpoints.save(state, notes.get("val_psnr"))
 
     def _validate(self, model: Network, step: int, phase: Phase) -> float:

@@ -33,6 +33,11 @@ class Reporter:
         """Called after every step."""
 
 
+class Silent(Reporter):
+    def say(self, message: str) -> None:
+        pass
+
+
 class Monitor:
     """Reads the metrics of one phase a few steps late, so that the device always has work queued."""
 

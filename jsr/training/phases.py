@@ -1,7 +1,6 @@
 """A run is a list of phases. Each has its own objective and optimiser, and the loop treats them all alike."""
 
 import abc
-from collections.abc import Callable
 from typing import Any, Protocol
 
 import jax
@@ -20,21 +19,17 @@ from jsr.training.state import State
 METRICS = ("loss", "squared_error", "gradient_norm", "learning_rate")  # An update returns them as one vector.
 _LOCALISER_PIECES, _LOCALISER_RATE = 256, 2e-3
 
-Loss = Callable[[Stacks, Batch], tuple[Array, Array]]  # To the loss and the mean squared error.
-
 
 class Learner(Protocol):
-    """What a phase asks of the trainer, which knows the network and the devices."""
+    """What a phase asks of the trainer, which knows the network."""
 
     def predict(self, weights: Stacks, fixed: Stacks, lr: Array, key: Array | None = None) -> tuple[Array, Array]: ...
-
-    def mean_gradients(self, loss: Loss, weights: Stacks, batch: Batch) -> Any: ...
 
 
 class Phase(abc.ABC):
     name: str
     purpose: str
-    changes_network = True  # Otherwise there is nothing new to validate.
+    changes_network = True  # Otherwise there is nothing new to validate, and the batch is not divided.
     keeps = ""  # A weights file for the network as this phase leaves it.
     schedule: optax.Schedule
     optimizer: optax.GradientTransformation
@@ -47,7 +42,11 @@ class Phase(abc.ABC):
         """The state as the first update needs it."""
 
     @abc.abstractmethod
-    def update(self, learner: Learner, state: State, batch: Batch) -> tuple[State, Float[Array, " metrics"]]: ...
+    def gradients(self, learner: Learner, state: State, part: Batch) -> Any:
+        """What one part of the batch contributes. The trainer averages it over the parts and the devices."""
+
+    @abc.abstractmethod
+    def update(self, state: State, found: Any) -> tuple[State, Float[Array, " metrics"]]: ...
 
     def _descend(self, state: State, weights: Any, errors: Any, gradients: Any) -> tuple[Any, State, Array]:
         updates, optimizer = self.optimizer.update(gradients, state.optimizer, weights)
@@ -79,8 +78,12 @@ class Main(Phase):
     def begin(self, state: State) -> State:
         return state._replace(weights=state.average, optimizer=self.optimizer.init(state.weights))
 
-    def update(self, learner: Learner, state: State, batch: Batch) -> tuple[State, Float[Array, " metrics"]]:
-        found = learner.mean_gradients(lambda *both: self._loss(learner, state, *both), state.weights, batch)
+    def gradients(self, learner: Learner, state: State, part: Batch) -> Any:
+        return jax.value_and_grad(lambda weights: self._loss(learner, state, weights, part), has_aux=True)(
+            state.weights
+        )
+
+    def update(self, state: State, found: Any) -> tuple[State, Float[Array, " metrics"]]:
         done = state.step - self.start
         weights, state, metrics = self._descend(state, state.weights, *found)
         # Early on the average forgets faster, or the start would linger in it.
@@ -113,8 +116,8 @@ class Localisation(Phase):
         helper = dict(atg.Localiser().init(_own_key(state), *pieces))
         return state._replace(helper=helper, optimizer=self.optimizer.init(helper["params"]))
 
-    def update(self, learner: Learner, state: State, batch: Batch) -> tuple[State, Float[Array, " metrics"]]:
-        predicted, truth, maps = atg.exercises(_own_key(state), batch.hr, _LOCALISER_PIECES)
+    def gradients(self, learner: Learner, state: State, part: Batch) -> Any:
+        predicted, truth, maps = atg.exercises(_own_key(state), part.hr, _LOCALISER_PIECES)
 
         def loss(weights: Any) -> tuple[Array, Any]:
             variables = state.helper | {"params": weights}
@@ -122,7 +125,10 @@ class Localisation(Phase):
             return jnp.square(found - maps).mean(), (found, statistics)
 
         (error, (found, statistics)), gradients = jax.value_and_grad(loss, has_aux=True)(state.helper["params"])
-        errors = error, jnp.square(atg.warp(truth, found) - atg.warp(truth, maps)).mean()
+        return (error, jnp.square(atg.warp(truth, found) - atg.warp(truth, maps)).mean()), gradients, statistics
+
+    def update(self, state: State, found: Any) -> tuple[State, Float[Array, " metrics"]]:
+        errors, gradients, statistics = found
         weights, state, metrics = self._descend(state, state.helper["params"], errors, gradients)
         return state._replace(helper={"params": weights, **statistics}), metrics
 

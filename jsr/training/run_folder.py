@@ -10,7 +10,7 @@ import filelock
 
 from jsr.config import DATA_PATHS, Config
 from jsr.errors import InputError, first_few
-from jsr.io.files import write_text
+from jsr.io.files import is_remote, write_text
 from jsr.io.weights import BEFORE_ATG, BEST, LATEST
 
 FORMAT = 1
@@ -22,6 +22,10 @@ RECORD, CHECKPOINTS, METRICS_LOG, TENSORBOARD, SAMPLES = (
     "samples",
 )
 
+_ADVICE = "To resume it, undo the change; for a new run, give another --workdir."
+
+Digests = dict[str, dict[str, str]]  # "training" and "validation", each from a frame's name to its digest.
+
 # Frames are compared by content, so their folders may move. The others do not touch the result beyond rounding.
 _MAY_CHANGE = {
     *DATA_PATHS,
@@ -31,9 +35,10 @@ _MAY_CHANGE = {
     "train.rematerialise",
     "train.scan",
 }
-_ADVICE = "To resume it, undo the change; for a new run, give another --workdir."
 
-Digests = dict[str, dict[str, str]]  # "training" and "validation", each from a frame's name to its digest.
+
+def deciding_settings(config: Config) -> dict[str, Any]:
+    return {name: value for name, value in config.flat().items() if name not in _MAY_CHANGE}
 
 
 def check_usable(folder: Path, config: Config) -> None:
@@ -42,7 +47,7 @@ def check_usable(folder: Path, config: Config) -> None:
         raise InputError(f"{folder} is a file; give a folder as --workdir.")
     for name in DATA_PATHS:
         source = config.flat()[name]
-        if source and folder.resolve().is_relative_to(Path(source).expanduser().resolve()):
+        if source and not is_remote(folder) and folder.resolve().is_relative_to(Path(source).expanduser().resolve()):
             raise InputError(
                 f"{folder} is inside {name} ({source}), so its pictures would become data; move --workdir."
             )
@@ -53,10 +58,8 @@ def check_usable(folder: Path, config: Config) -> None:
         if ours:
             raise InputError(f"{folder} holds {first_few(ours)} but no {RECORD}; give another --workdir.")
         return
-    before, now = Config.from_dict(record["config"]).flat(), config.flat()
-    changes = [
-        f"{k} was {before[k]!r} and is now {now[k]!r}" for k in now if k not in _MAY_CHANGE and before[k] != now[k]
-    ]
+    before, now = deciding_settings(Config.from_dict(record["config"])), deciding_settings(config)
+    changes = [f"{k} was {before[k]!r} and is now {now[k]!r}" for k in now if before[k] != now[k]]
     if changes:
         raise InputError(f"{folder} holds a run with other settings: {first_few(changes, 6)}. {_ADVICE}")
 
@@ -66,17 +69,26 @@ def claim(folder: Path, config: Config, digests: Digests) -> Iterator[None]:
     """Lock the folder, and record the run or check it against the record. A killed process's lock dies with it."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
+        # A bucket has no lock that would die with its process.
+        lock = (
+            contextlib.nullcontext()
+            if is_remote(folder)
+            else filelock.FileLock(folder / ".lock").acquire(blocking=False)
+        )
     except filelock.Timeout:
         raise InputError(f"{folder} is in use by another live run; stop that one, or give another --workdir.") from None
     with lock:
         check_usable(folder, config)
-        if (record := _read_record(folder)) is None:
+        check_frames(folder, config, digests)
+        if not (folder / RECORD).exists():
             record = {"format": FORMAT, "config": config.flat(), "frames": digests}
             write_text(folder / RECORD, json.dumps(record, indent=1))
-        elif changes := _changed_frames(record, config, digests):
-            raise InputError(f"{folder} holds a run on other data: {'; '.join(changes)}. {_ADVICE}")
         yield
+
+
+def check_frames(folder: Path, config: Config, digests: Digests) -> None:
+    if (record := _read_record(folder)) and (changes := _changed_frames(record, config, digests)):
+        raise InputError(f"{folder} holds a run on other data: {'; '.join(changes)}. {_ADVICE}")
 
 
 def _read_record(folder: Path) -> dict[str, Any] | None:

@@ -43,13 +43,13 @@ def test_frames_are_decoded_once(config, monkeypatch):
 
 
 def test_a_changed_file_is_noticed_even_with_its_old_size_and_time(config, tmp_path):
-    path = save(tmp_path / "frames/0.tif", picture(40, 48, 1))
+    path = save(tmp_path / "frames/0.tif", picture(40, 48, 11))
     before, status = load_data(config, print), path.stat()
-    save(path, picture(40, 48, 2))
+    save(path, picture(40, 48, 12))
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
     after = load_data(config, print)
-    np.testing.assert_array_equal(after.frames[1].hr[..., 0], picture(40, 48, 2))
-    np.testing.assert_array_equal(before.frames[1].hr[..., 0], picture(40, 48, 1))  # A live run keeps its frames.
+    np.testing.assert_array_equal(after.frames[1].hr[..., 0], picture(40, 48, 12))
+    np.testing.assert_array_equal(before.frames[1].hr[..., 0], picture(40, 48, 11))  # A live run keeps its frames.
     assert len(list((tmp_path / "cache").rglob("*.bin"))) == 1
 
 

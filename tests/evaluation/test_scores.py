@@ -8,12 +8,12 @@ from scipy import ndimage
 from skimage import color, metrics
 
 import jsr
-from benchmarks.torch_ldasr import to_jsr_layout
 from jsr import config_files
 from jsr.data.sources import make_pair, open_source, read_all
 from jsr.evaluation.protocol import Protocol
 from jsr.evaluation.scoring import score
 from jsr.inference.model import Network
+from jsr.io.torch_weights import from_state
 from tests.helpers import picture, texture
 
 
@@ -85,7 +85,7 @@ def test_bicubic_in_floats_gets_the_scores_known_for_that(shared, folder, scale,
     ("scale", "expected"), [(2, (45.944, 36.688, 45.003)), (3, (39.588, 33.510, 40.591)), (4, (35.358, 31.433, 37.319))]
 )
 def test_weights_trained_in_pytorch_get_the_scores_measured_there(shared, scale, expected):
-    weights = to_jsr_layout(safetensors.torch.load_file(shared / f"weights/ldasr_x{scale}.safetensors"))
+    weights = from_state(safetensors.torch.load_file(shared / f"weights/ldasr_x{scale}.safetensors"))
     model = Network("", config_files.load(f"ldasr_fast_x{scale}"), weights)
     for name, psnr in zip(("cidis", "flir_adas", "hit_uav"), expected, strict=True):
         pairs = read_all(open_source(str(shared / "data/thermal/test" / name), scale))

@@ -1,13 +1,15 @@
 import tracemalloc
 
+import jax
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import jsr
-from jsr.inference import tiles, tiling
-from tests.helpers import texture
+from jsr import models, parallel
+from jsr.inference import sweeps, tiles, tiling
+from tests.helpers import random_network, texture, tiny_config
 
 
 @given(st.integers(1, 200), st.integers(1, 64), st.integers(0, 5))
@@ -20,10 +22,53 @@ def test_tiles_cover_each_pixel_once_and_see_all_that_it_reads(length, tile, rea
         assert min(core.stop + reach, length) <= window.stop <= length
 
 
-@pytest.mark.parametrize(("scale", "tile"), [(2, 8), (3, 16), (4, 11)])
+def plainly(network, lr):
+    return jax.jit(models.build(network.config).apply)(models.variables(network.weights), lr[None])[0]
+
+
+@pytest.mark.parametrize(("scale", "tile"), [(2, 8), (3, None), (4, 11)])
 def test_tiles_equal_the_whole_frame(scale, tile):
-    model, image = jsr.load(f"ldasr-x{scale}"), texture(33, 45) + np.linspace(0, 2, 45)
-    np.testing.assert_allclose(model.upscale(image, tile=tile), model.upscale(image), atol=2e-5)
+    model, lr = jsr.load(f"ldasr-x{scale}"), np.float32(texture(33, 45) + np.linspace(0, 2, 45))[..., None] - 1.5
+    tiled = tiling.run(models.build(model.config), models.variables(model.weights), lr, tile)
+    np.testing.assert_allclose(tiled, plainly(model, lr), atol=2e-5)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        tiny_config("lnlcn_x4", model__blocks=2),
+        tiny_config("lnlcn_x3", model__non_local=False),
+        tiny_config(model__attention_blocks="2", model__fusion="adaptive"),
+    ],
+    ids=["lnlcn", "local", "variant"],
+)
+def test_tiles_and_padding_change_nothing(config):
+    model = random_network(config)
+    network, variables = models.build(config), models.variables(model.weights)
+    lr = np.float32(texture(21, 37, channels=config.model.channels) * np.linspace(0, 1, 37)[:, None])
+    for result in (
+        tiling.run(network, variables, lr, 10),
+        tiling.run(network, variables, lr),
+        tiling.run_whole(network, variables, lr),
+    ):
+        np.testing.assert_allclose(result, plainly(model, lr), atol=2e-5)
+
+
+def test_frames_of_many_sizes_share_programs_and_do_not_affect_each_other():
+    model = random_network(tiny_config())
+    frames = [texture(3 + 2 * index, 33 + index % 16, index) for index in range(40)]
+    before = sweeps._on_tile._cache_size()
+    results = [model.upscale(frame) for frame in frames]
+    assert sweeps._on_tile._cache_size() - before <= 6
+    np.testing.assert_equal([model.upscale(frame) for frame in reversed(frames)], results[::-1])
+
+
+@given(st.integers(1, 5000), st.integers(1, 2))
+def test_bands_have_few_widths_and_waste_little(width, reach):
+    columns = tiling._band_columns(width, reach)
+    count = -(-width // columns)
+    assert columns + 2 * reach * (count > 1) in range(16, 257, 16)
+    assert count * columns - width < 16 * count
 
 
 def test_a_ramp_with_a_hot_corner_shows_no_seam(model, monkeypatch):
@@ -34,7 +79,8 @@ def test_a_ramp_with_a_hot_corner_shows_no_seam(model, monkeypatch):
 
 
 def test_a_large_frame_is_tiled_by_itself_and_holds_one_feature_map(model, monkeypatch):
-    monkeypatch.setitem(tiling._WHOLE_AND_TILE, "cpu", (100_000, 32))
+    monkeypatch.setattr(tiling, "_MOST_COLUMNS", 32)
+    monkeypatch.setattr(parallel, "cores", lambda: 2)
     monkeypatch.setattr(tiling, "_whole", None)
     image = texture(512, 128).astype(np.float32)
     model.upscale(image[:256])  # Compiles.

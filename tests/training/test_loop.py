@@ -17,7 +17,7 @@ from jsr.training.inputs import load_data, load_starting_weights
 from jsr.training.loop import train
 from jsr.training.monitor import Reporter
 from jsr.training.step import Trainer
-from tests.helpers import folder_of_pictures, picture, save, texture, tiny_config
+from tests.helpers import StopAt, folder_of_pictures, picture, save, texture, tiny_config
 
 
 class Scripted(Reporter):
@@ -29,10 +29,6 @@ class Scripted(Reporter):
     def progress(self, progress):
         if progress.step == self.step:
             self.action()
-
-
-def stop_at(step, kind=signal.SIGINT):
-    return Scripted(step, lambda: signal.raise_signal(kind))
 
 
 def steps_saved(folder):
@@ -74,7 +70,7 @@ def test_the_logs_hold_the_history_and_pictures(unbroken):
 
 def test_stopping_twice_changes_no_rate_no_batch_and_no_weight(config, unbroken, tmp_path):
     for step, kind in ((5, signal.SIGINT), (70, signal.SIGTERM)):
-        outcome = train(config, tmp_path, stop_at(step, kind))
+        outcome = train(config, tmp_path, StopAt(step, kind))
         assert (outcome.stopped_by, steps_saved(tmp_path)[-1]) == (kind, outcome.step)
         assert jsr.load(tmp_path).scale == 2
     resumed = train(config, tmp_path)
@@ -91,19 +87,19 @@ def test_a_finished_run_is_left_as_it_is(config, unbroken):
 
 def test_the_best_and_the_latest_are_kept_across_a_resume(config, tmp_path, monkeypatch):
     monkeypatch.setattr(loop._Run, "_validate", lambda self, model, step, phase: {50: 31.0, 100: 30.0, 150: 29.0}[step])
-    train(config, tmp_path, stop_at(70))
+    train(config, tmp_path, StopAt(70))
     train(config, tmp_path)
     assert steps_saved(tmp_path) == [50, 150]
     assert jsr.load(tmp_path).notes == {"step": 50, "val_psnr": 31.0}
 
 
 def test_a_nan_stops_the_run_names_the_step_and_leaves_the_checkpoint(config, tmp_path, monkeypatch):
-    real = Trainer._step
+    real = Trainer._batch
 
-    def with_a_nan_batch(self, phase, state, frames):
-        return real(self, phase, state, frames._replace(origins=frames.origins + 0 / (state.step - 62)))
+    def with_a_nan_batch(self, state, frames):
+        return real(self, state, frames._replace(origins=frames.origins + 0 / (state.step - 62)))
 
-    monkeypatch.setattr(Trainer, "_step", with_a_nan_batch)
+    monkeypatch.setattr(Trainer, "_batch", with_a_nan_batch)
     with pytest.raises(DivergedError, match=r"The loss is nan at step 63\. The checkpoint of step 50 is kept"):
         train(config, tmp_path)
     assert steps_saved(tmp_path) == [50]
@@ -204,3 +200,15 @@ def test_the_papers_recipe_learns_on_real_pairs_of_narrow_counts(tmp_path):
     train(tiny_config("ldasr_x2", **folders, train__steps=600, optimizer__learning_rate=5e-3), tmp_path / "run")
     pairs = read_all(open_source(str(tmp_path / "hr"), 2, str(tmp_path / "lr")))
     assert score(jsr.load(tmp_path / "run"), pairs).psnr > score(jsr.load("bicubic", 2), pairs).psnr + 1
+
+
+def test_training_from_python_gives_the_model_and_its_history(config, unbroken, tmp_path, monkeypatch):
+    model, history = jsr.train(config, unbroken[0])
+    assert (model.notes, history) == (jsr.load(unbroken[0]).notes, unbroken[1].history)
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("jsr.training.progress.Lines.progress", StopAt(3).progress)
+    with pytest.raises(KeyboardInterrupt):
+        jsr.train("ldasr_fast_x2", settings=config.flat())
+    (folder,) = (tmp_path / "runs").iterdir()
+    assert steps_saved(folder) == [5]

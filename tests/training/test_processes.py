@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from jsr.io.weights import read_weights
-from tests.helpers import TINY, folder_of_pictures, start_script
+from tests.helpers import TINY, finish, folder_of_pictures, start_script, wait_for
 
 
 @pytest.fixture(scope="module")
@@ -25,16 +25,6 @@ def start(tmp_path_factory):
         return start_script("train.py", *flags, env={"JAX_NUM_CPU_DEVICES": str(devices)})
 
     return start
-
-
-def finish(process, status=0):
-    output = process.communicate(timeout=300)[0]
-    assert process.returncode == status, output
-    return output
-
-
-def wait_for(process, text):
-    assert any(text in line for line in process.stdout)
 
 
 def test_a_run_that_is_signalled_and_killed_ends_bit_for_bit_as_an_unbroken_one(start, tmp_path):

@@ -7,9 +7,10 @@ from jsr import config_files
 from jsr.data.augment import Batch
 from jsr.data.frames import pack
 from jsr.data.sources import make_pair
+from jsr.training.dividing import count_parts
 from jsr.training.phases import pixel_loss
 from jsr.training.state import to_host
-from jsr.training.step import Trainer, count_parts
+from jsr.training.step import Trainer
 from tests.helpers import picture, tiny_config
 
 PAIRS = [make_pair("", "", picture(40, 48, seed, 1), None, 2) for seed in range(4)]

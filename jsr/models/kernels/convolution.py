@@ -13,7 +13,8 @@ from jaxtyping import Array, Float
 
 from jsr.models.kernels import winograd
 
-_WINOGRAD_CHANNELS, _WINOGRAD_PIXELS = 40, 2000
+_WINOGRAD_CHANNELS, _WINOGRAD_PIXELS = 40, 1500
+_FEW_CHANNELS = 3  # These would fill a sliver of each vector in a convolution.
 
 
 def plain_convolve(x: Float[Array, "b h w i"], kernel: Float[Array, "k k i o"], padding: int) -> Array:
@@ -35,7 +36,31 @@ def _suits_winograd(x: Array, kernel: Array, padding: int) -> bool:
 
 
 def _convolve_on_cpu(x: Array, kernel: Array, padding: int) -> Array:
+    _, _, inputs, outputs = kernel.shape
+    if outputs <= _FEW_CHANNELS < inputs:
+        return _convolve_by_taps(x, kernel, padding)
+    if inputs <= _FEW_CHANNELS < outputs:
+        return _convolve_by_windows(x, kernel, padding)
     return winograd.convolve(x, kernel) if _suits_winograd(x, kernel, padding) else plain_convolve(x, kernel, padding)
+
+
+def _convolve_by_taps(x: Array, kernel: Array, padding: int) -> Array:
+    """One product gives a plane for each tap, and the planes are added with their shifts."""
+    size, _, inputs, outputs = kernel.shape
+    planes = (x.reshape(-1, inputs) @ kernel.transpose(2, 0, 1, 3).reshape(inputs, -1)).T
+    planes = jnp.pad(planes.reshape(size, size, outputs, *x.shape[:3]), [(0, 0)] * 4 + [(padding, padding)] * 2)
+    height, width = (length - size + 1 for length in planes.shape[4:])
+    shifted = [planes[i, j, ..., i : i + height, j : j + width] for i in range(size) for j in range(size)]
+    return jnp.moveaxis(sum(shifted[1:], shifted[0]), 0, -1)
+
+
+def _convolve_by_windows(x: Array, kernel: Array, padding: int) -> Array:
+    """A shifted plane for each tap, and then one product."""
+    size, _, _, outputs = kernel.shape
+    planes = jnp.pad(jnp.moveaxis(x, 3, 0), [(0, 0)] * 2 + [(padding, padding)] * 2)
+    height, width = (length - size + 1 for length in planes.shape[2:])
+    shifted = jnp.concatenate([planes[..., i : i + height, j : j + width] for i in range(size) for j in range(size)])
+    return jnp.moveaxis(shifted, 0, 3) @ kernel.reshape(-1, outputs)
 
 
 def _forward(x: Array, kernel: Array, padding: int) -> tuple[Array, tuple[Array, Array]]:

@@ -39,6 +39,8 @@ class Bar(Reporter):
         tqdm.write(message)
 
     def progress(self, progress: Progress) -> None:
+        if self._bar is not None and (progress.step < self._bar.n or progress.steps != self._bar.total):
+            self.close()  # Another run has begun.
         if self._bar is None:
             layout = "{n}/{total} |{bar}| {desc}"
             self._bar = tqdm(total=progress.steps, bar_format=layout, dynamic_ncols=True, file=sys.stdout, miniters=1)
@@ -48,6 +50,7 @@ class Bar(Reporter):
     def close(self) -> None:
         if self._bar is not None:
             self._bar.close()
+            self._bar = None
 
 
 def make_reporter() -> Bar | Lines:

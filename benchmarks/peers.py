@@ -1,15 +1,24 @@
-"""PyTorch's side of each comparison, from plain eager mode to its best."""
+"""The other side of each comparison: the exported twin, from eager PyTorch to its best, and in ONNX Runtime."""
 
-import copy
+import functools
+import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import onnxruntime
 import torch
 
 from benchmarks.timing import Job
+from jsr.exporting import export
+from jsr.inference.model import Network
+from jsr.io.torch_weights import to_module
+from jsr.io.weights import WeightsFile
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+
+Upscale = Callable[[], np.ndarray]  # From an (h, w, c) array on the host to its larger one on the host.
 
 
 class Tuning(NamedTuple):
@@ -18,18 +27,20 @@ class Tuning(NamedTuple):
     bfloat16: bool = False
 
 
-PEERS = {
+TUNINGS = {
     "eager": Tuning(),
     "channels-last": Tuning(channels_last=True),
     "compiled": Tuning(channels_last=True, compiled=True),
     "compiled-bfloat16": Tuning(channels_last=True, compiled=True, bfloat16=True),
 }
+NAMES = [*TUNINGS, *["onnxruntime"] * (DEVICE == "cpu")]
 
 
-def training_step(network: torch.nn.Module, tuning: Tuning, batch_size: int, patch: int, scale: int) -> Job:
+def training_step(model: Network, tuning: Tuning) -> Job:
     """Forward, backward and AdamW on a batch that is already on the device."""
-    network = _prepare(network, tuning)
-    lr, hr = (_place(torch.rand(batch_size, 3, side, side), tuning) for side in (patch, patch * scale))
+    network, config = _prepare(model, tuning), model.config
+    sides = config.data.lr_patch, config.data.lr_patch * config.scale
+    lr, hr = (_place(torch.rand(config.train.batch_size, config.model.channels, side, side), tuning) for side in sides)
     graphed = tuning.compiled and DEVICE == "cuda"
     optimizer = torch.optim.AdamW(network.parameters(), 5e-4, fused=tuning.channels_last or None, capturable=graphed)
 
@@ -43,24 +54,31 @@ def training_step(network: torch.nn.Module, tuning: Tuning, batch_size: int, pat
     return Job(_as_graph(step) if graphed else step, torch.cuda.synchronize if DEVICE == "cuda" else lambda: None)
 
 
-def upscale(network: torch.nn.Module, tuning: Tuning, frame: np.ndarray) -> Callable[[], np.ndarray]:
-    """From a float32 array on the host to its larger one on the host, normalised by its mean and deviation."""
-    network = _prepare(network, tuning).eval()
-    lr = _place(torch.from_numpy(frame)[None, None].clone(), tuning)
+def upscaler(model: Network, name: str) -> Callable[[np.ndarray], Upscale]:
+    if name in TUNINGS:
+        return functools.partial(_in_torch, model, TUNINGS[name])
+    with tempfile.TemporaryDirectory() as folder:
+        export(model, path := Path(folder, "model.onnx"))
+        session = onnxruntime.InferenceSession(path)
+    return lambda frame: lambda: session.run(None, {"image": frame.transpose(2, 0, 1)[None]})[0][0].transpose(1, 2, 0)
+
+
+def _in_torch(model: Network, tuning: Tuning, frame: np.ndarray) -> Upscale:
+    network, host = _prepare(model, tuning).eval(), torch.from_numpy(frame).permute(2, 0, 1)[None]
+    lr = _place(host.clone(), tuning)
     result: list[torch.Tensor] = []
 
     @torch.no_grad()
     def forward() -> None:
-        mean, unit = lr.mean(), 2 * lr.std(correction=0)
         with torch.autocast(DEVICE, torch.bfloat16, enabled=tuning.bfloat16, cache_enabled=False):
-            result[:] = [network((lr - mean) / unit) * unit + mean]
+            result[:] = [network(lr).float()]
 
     run = _as_graph(forward) if tuning.compiled and DEVICE == "cuda" else forward
 
     def call() -> np.ndarray:
-        lr.copy_(torch.from_numpy(frame))
+        lr.copy_(host)
         run()
-        return result[0][0, 0].cpu().numpy()
+        return result[0][0].permute(1, 2, 0).cpu().numpy()
 
     return call
 
@@ -69,9 +87,9 @@ def _place(tensor: torch.Tensor, tuning: Tuning) -> torch.Tensor:
     return tensor.to(DEVICE, memory_format=torch.channels_last if tuning.channels_last else torch.contiguous_format)
 
 
-def _prepare(network: torch.nn.Module, tuning: Tuning) -> torch.nn.Module:
+def _prepare(model: Network, tuning: Tuning) -> torch.nn.Module:
     torch.backends.cudnn.benchmark = True
-    network = copy.deepcopy(network).to(DEVICE)
+    network = to_module(WeightsFile(model.config, model.weights, {})).to(DEVICE)
     if tuning.channels_last:
         network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     if tuning.compiled:

@@ -1,0 +1,1 @@
+"""The papers' tables, run again: every arm is trained and scored for each seed."""

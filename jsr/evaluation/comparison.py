@@ -1,0 +1,143 @@
+"""Several models on several sets of images."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jsr import models, parallel
+from jsr.config import Degradation
+from jsr.data.pairing import bare_name
+from jsr.data.sources import Pair, Reader, open_source, read_each
+from jsr.errors import InputError
+from jsr.evaluation.outputs import Outputs, is_outputs_folder
+from jsr.evaluation.protocol import Protocol
+from jsr.evaluation.scoring import Scores
+from jsr.inference.loading import BASELINES, PRETRAINED, load
+from jsr.inference.model import Bicubic, Model, Network
+
+_MOST_BYTES_KEPT = 500_000_000  # A larger set is read again for scoring.
+
+Contestant = Model | Outputs
+
+
+class Contest(NamedTuple):
+    """The contestants of one scale on one set. Bicubic is always among them."""
+
+    source: str
+    degradation: str
+    contestants: list[Contestant]
+    scores: list[Scores]
+    names: list[str]  # Of the images.
+    pairs: Callable[[], Iterator[Pair]]
+
+    def to_json(self, index: int) -> dict[str, Any]:
+        model = self.contestants[index]
+        about = {"model": label(model), "scale": model.scale, "data": self.source, "degradation": self.degradation}
+        return about | self.scores[index].to_json()
+
+
+def label(model: Contestant) -> str:
+    return model.name + " with self-ensemble" * (isinstance(model, Network) and model.self_ensemble)
+
+
+def open_contestants(names: Sequence[str], scale: int | None, self_ensemble: bool) -> dict[int, list[Contestant]]:
+    """By scale, in the order given. Baselines and folders of results take the networks' scale."""
+    folders = {name for name in names if name.lower() not in (*BASELINES, *PRETRAINED) and is_outputs_folder(name)}
+    others = [name for name in names if name not in folders and name.lower() not in BASELINES]
+    networks = {name: load(name, scale, self_ensemble=self_ensemble) for name in others}
+    if not (scales := sorted({model.scale for model in networks.values()}) or [scale] * (scale is not None)):
+        raise InputError(f"{names[0]} needs a scale; give 2, 3 or 4 (--scale on the command line).")
+    by_scale: dict[int, list[Contestant]] = {}
+    for each in filter(lambda each: each is not None, scales):
+        bicubic = load("bicubic", each)
+        opened = [
+            networks.get(name) or (Outputs(name, bicubic.scale) if name in folders else load(name, each))
+            for name in dict.fromkeys(names)
+        ]
+        opened = [model for model in opened if model.scale == each]
+        by_scale[bicubic.scale] = opened if any(isinstance(model, Bicubic) for model in opened) else [*opened, bicubic]
+    return by_scale
+
+
+def usual_degradation(contestants: Sequence[Contestant]) -> Degradation:
+    """The one that the networks were trained for."""
+    kinds = {model.config.data.degradation for model in contestants if isinstance(model, Network)}
+    if len(kinds) > 1:
+        raise InputError(f"The models were trained for {' and '.join(sorted(kinds))} LR images; give --degradation.")
+    return kinds.pop() if kinds else "bicubic"
+
+
+def prepare(
+    contestants: list[Contestant], source: str, lr: str, degradation: Degradation, protocol: Protocol
+) -> Contest:
+    """Every file is read first, so that a bad one is named before the slow part."""
+    readers = open_source(source, contestants[0].scale, lr, degradation=degradation)
+    names, kept, size = [], [], 0
+    for pair in read_each(Reader.__call__, readers):
+        protocol.check(pair)
+        names.append(pair.name)
+        if (size := size + pair.lr.nbytes + pair.hr.nbytes) <= _MOST_BYTES_KEPT:
+            kept.append(pair)
+    kept = kept if len(kept) == len(names) else []
+    scores = [Scores(protocol, []) for _ in contestants]
+    made = "real pairs" if lr else degradation
+    return Contest(
+        source, made, contestants, scores, names, lambda: iter(kept) if kept else read_each(Reader.__call__, readers)
+    )
+
+
+def run(contest: Contest) -> Iterator[tuple[Pair, list[np.ndarray]]]:
+    """Fills the contest's scores, and yields each pair with its results. Scoring overlaps the next pair's networks."""
+    scale = contest.contestants[0].scale
+    bare = {bare_name(re.sub(r" page \d+$", "", name), scale) for name in contest.names}
+
+    def results(pair: Pair) -> tuple[Pair, list[np.ndarray]]:
+        return pair, [
+            model.result(pair, contest.source, bare) if isinstance(model, Outputs) else model.upscale(pair.lr)
+            for model in contest.contestants
+        ]
+
+    def measure(found: tuple[Pair, list[np.ndarray]]) -> Any:
+        pair, images = found
+        return found, [contest.scores[0].protocol.score(pair.name, sr, pair.hr) for sr in images]
+
+    for found, measured in parallel.ahead(measure, map(results, contest.pairs()), parallel.helpers()):
+        for scores, image in zip(contest.scores, measured, strict=True):
+            scores.images.append(image)
+        yield found
+
+
+def summary(contests: Sequence[Contest]) -> list[list[str]]:
+    """The papers' kind of table: a row for each model, and PSNR / SSIM for each set."""
+    sources = list(dict.fromkeys(contest.source for contest in contests))
+    rows = [["Model", "Scale", "Parameters", "Multiply-adds", *sources]]
+    for first in range(0, len(contests), len(sources)):
+        same_scale = contests[first : first + len(sources)]
+        for index, model in enumerate(same_scale[0].contestants):
+            means = [contest.scores[index].means() for contest in same_scale]
+            rows.append(
+                [label(model), f"×{model.scale}", *_cost(model), *(f"{m['psnr']:.2f} / {m['ssim']:.4f}" for m in means)]
+            )
+    return rows
+
+
+def footnote(contests: Sequence[Contest]) -> str:
+    methods = dict.fromkeys(
+        f"At ×{c.contestants[0].scale}: LR by {c.degradation}; protocol {c.scores[0].protocol.describe()}."
+        for c in contests
+    )
+    exact = sum(scores.exact for contest in contests for scores in contest.scores)
+    lines = [
+        f"PSNR in dB / SSIM. Multiply-adds are for a {models.COUNTED_SIZE[1]}×{models.COUNTED_SIZE[0]} output.",
+        *methods,
+    ]
+    return "\n".join(lines + [f"{exact} came back exactly; their infinite PSNR is left out of the mean."] * bool(exact))
+
+
+def _cost(model: Contestant) -> tuple[str, str]:
+    if not isinstance(model, Network):
+        return "", ""
+    cost = models.multiply_adds(model.config, *models.COUNTED_SIZE) * (8 if model.self_ensemble else 1)
+    return f"{models.count_parameters(model.config):,}", f"{cost / 1e9:,.1f} G"
