@@ -41,8 +41,13 @@ class Subject:
 
     def error(self, tuning: Tuning | None, dtype: Any, shape: Sequence[int], gradient: bool = True) -> float:
         """From plain float32: the largest over the output and every gradient, each relative to its norm."""
-        ours, plain = (jax.tree.leaves(self.call(*way, shape, gradient)()) for way in ((tuning, dtype), (None, "float32")))
-        return float(np.max([np.linalg.norm(a - b) / (np.linalg.norm(b) + 1e-12) for a, b in zip(ours, plain, strict=True)]))
+        ours, plain = (
+            jax.tree.leaves(self.call(form, kind, shape, gradient)())
+            for form, kind in ((tuning, dtype), (None, "float32"))
+        )
+        return float(
+            np.max([np.linalg.norm(a - b) / (np.linalg.norm(b) + 1e-12) for a, b in zip(ours, plain, strict=True)])
+        )
 
     def seconds(self, tunings: Sequence[Tuning | None], *how: Any) -> list[float]:
         calls = [self.call(tuning, *how) for tuning in tunings]
@@ -54,7 +59,10 @@ class Subject:
         limits = {"float32": 1e-3, "bfloat16": 2 * self.error(None, "bfloat16", shape)}
         errors = {dtype: self.error(tuning, dtype, shape) for dtype in limits}
         print(*(f"{shape} {dtype}: error {errors[dtype]:.1e}, limit {limits[dtype]:.1e}" for dtype in limits), sep="\n")
-        return all(errors[dtype] <= limits[dtype] for dtype in limits) and self.error(tuning, "float32", shape, False) < 1e-4
+        return (
+            all(errors[dtype] <= limits[dtype] for dtype in limits)
+            and self.error(tuning, "float32", shape, False) < 1e-4
+        )
 
 
 def fastest(subject: Subject, tunings: Sequence[Tuning], gradient: bool) -> Tuning:
@@ -82,7 +90,9 @@ def main() -> None:
     for how in [("bfloat16", TRAINING, True), *(("float32", shape, False) for shape in FRAMES)]:
         plain, fused = whole.seconds([None, best], *how)
         job = "Gradient" if how[2] else "Upscale"
-        print(f"{job} {how[1]} in {how[0]}: plain {plain * 1e3:.3f} ms, fused {fused * 1e3:.3f} ms, {plain / fused:.2f}×")
+        print(
+            f"{job} {how[1]} in {how[0]}: plain {plain * 1e3:.3f} ms, fused {fused * 1e3:.3f} ms, {plain / fused:.2f}×"
+        )
     print(f"It agrees with the plain block. To use it: export JSR_FUSED={best}")
 
 

@@ -6,14 +6,20 @@ from typing import TYPE_CHECKING, Any
 from jsr.errors import InputError, JsrError
 
 if TYPE_CHECKING:
+    from jsr.cli.main import command
     from jsr.exporting import export
     from jsr.inference.loading import load
     from jsr.training.api import train
 
 __version__ = "0.2.0"
-__all__ = ["InputError", "JsrError", "export", "load", "train"]
+__all__ = ["InputError", "JsrError", "command", "export", "load", "train"]
 
-_HOMES = {"export": "jsr.exporting", "load": "jsr.inference.loading", "train": "jsr.training.api"}
+_HOMES = {
+    "command": "jsr.cli.main",
+    "export": "jsr.exporting",
+    "load": "jsr.inference.loading",
+    "train": "jsr.training.api",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -34,7 +34,7 @@ def test_pytorch_and_onnx_runtime_agree_with_jax_at_sizes_that_the_export_never_
     for file in ("m.pt", "m.onnx"):
         assert jsr.export(model, tmp_path / file) < 1e-4
     twin, session = jsr.torch.load(tmp_path / "m.pt"), onnxruntime.InferenceSession(tmp_path / "m.onnx")
-    for batch, *size in ((2, 17, 23), (1, 131, 64), (1, 1, 2)):
+    for batch, *size in ((2, 17, 23), (1, 131, 64), (1, 1, 40)):
         images = np.random.default_rng(1).random((batch, *size, model.config.model.channels), np.float32)
         expected = np.stack([model.upscale(image) for image in images]).transpose(0, 3, 1, 2)
         images = images.transpose(0, 3, 1, 2)

@@ -1,6 +1,7 @@
 """The `jsr` command. Each subcommand imports its work only when it runs, so that help comes at once."""
 
 import argparse
+import contextlib
 import io
 import signal
 import sys
@@ -38,6 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.add_arguments(
             commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
         )
+    restore = contextlib.ExitStack()
     try:
         arguments, rest = parser.parse_known_args(argv)
         if "settings" in arguments:
@@ -46,7 +48,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             commands.choices[arguments.command].error(f"unrecognized arguments: {' '.join(rest)}")
         from jsr import runtime
 
-        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So that half-written files go.
+        # So that half-written files go.
+        restore.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, lambda n, _: sys.exit(128 + n)))
         runtime.reuse_freed_memory()
         runtime.cache_compilations()
         return _COMMANDS[arguments.command].run(arguments)
@@ -57,3 +60,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
+    finally:
+        restore.close()
+
+
+def command(*words: object, check: bool = True) -> None:
+    """Run a command in this process, as a notebook that holds a TPU must: `jsr.command("info", "ldasr-x2")`."""
+    if (status := main(list(map(str, words)))) and check:
+        raise JsrError(f"jsr {words[0]} ended with status {status}; its message is above.")

@@ -1,7 +1,6 @@
 """Upscale images, radiometric files, temperature tables and videos. Values keep their units."""
 
 import argparse
-import functools
 import sys
 
 
@@ -13,6 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", metavar="PATH", help="a file, whose suffix sets the format, or a folder (default: beside the input)")
     add("--preview", action="store_true", help="also write a before-and-after picture")
     add("--overwrite", action="store_true", help="replace results that exist; an input is never replaced")
+    add("--self-ensemble", action="store_true", help="average over eight flips and turns, in eight times the time")
     add("--nodata", type=float, metavar="VALUE", help="the value that marks a hole, in files that do not declare it")
     add("--tile", type=int, metavar="N", help="a tile's side in input pixels; it changes memory use, not the result")
 
@@ -21,18 +21,17 @@ def run(arguments: argparse.Namespace) -> int:
     from tqdm import tqdm
 
     import jsr
-    from jsr.errors import InputError
     from jsr.inference.loading import BASELINES
     from jsr.inference.model import check_tile
     from jsr.io.tables import NotATableError
     from jsr.upscaling.jobs import Upscaler
-    from jsr.upscaling.plan import make_plan
+    from jsr.upscaling.plan import Job, make_plan
 
     check_tile(arguments.tile)
     name, scale = arguments.model, arguments.scale
     if scale is None and (name is None or name.lower() in BASELINES):
         scale = 2
-    model = jsr.load(name or f"ldasr-x{scale}", scale)
+    model = jsr.load(name or f"ldasr-x{scale}", scale, self_ensemble=arguments.self_ensemble)
     upscaler = Upscaler(model, arguments.tile, arguments.nodata, arguments.overwrite)
     jobs, failures = make_plan(arguments.inputs, arguments.out, model.scale, arguments.preview)
     for failure in failures:
@@ -41,23 +40,21 @@ def run(arguments: argparse.Namespace) -> int:
     written = 0
     layout = "{percentage:3.0f}% |{bar}| {elapsed}, {remaining} left, {desc}"
     with tqdm(total=len(jobs), bar_format=layout, leave=False, disable=None, dynamic_ncols=True) as bar:
+        places = {job: index for index, job in enumerate(jobs)}
 
-        def advance(index: int, done: int, total: int) -> None:
-            bar.update(index + done / total - bar.n)
+        def advance(job: Job, done: int, total: int) -> None:
+            bar.set_description_str(job.source.name, refresh=False)
+            bar.update(places[job] + done / total - bar.n)
 
-        for index, job in enumerate(jobs):
-            bar.set_description_str(job.source.name)
-            try:
-                about = upscaler.run(job, functools.partial(advance, index))
-                bar.write(f"{job.source} → {job.target} ({about})")
+        for job, outcome in zip(jobs, upscaler.run(jobs, advance), strict=True):
+            if isinstance(outcome, str):
+                bar.write(f"{job.source} → {job.target} ({outcome})")
                 written += 1
-            except InputError as error:
-                if isinstance(error.__cause__, NotATableError) and not job.asked_for and job.source.suffix != ".csv":
-                    bar.write(f"{job.source} is passed over: it holds no table.")
-                else:
-                    bar.write(f"error: {error}", file=sys.stderr)
-                    failures.append(error)
-            advance(index, 1, 1)
+            elif isinstance(outcome.__cause__, NotATableError) and not job.asked_for and job.source.suffix != ".csv":
+                bar.write(f"{job.source} is passed over: it holds no table.")
+            else:
+                bar.write(f"error: {outcome}", file=sys.stderr)
+                failures.append(outcome)
     if written + len(failures) > 1:
         print(f"{written} upscaled, {len(failures)} failed.")
     return 1 if failures or not written else 0

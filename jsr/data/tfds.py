@@ -99,6 +99,7 @@ def _prepare(builder: Any, source: str, say: Callable[[str], None]) -> None:
     with (
         tempfile.TemporaryDirectory(prefix="unpacked-", dir=builder.data_dir_root) as unpacked,
         _plain_files(),
+        mock.patch("tensorflow_datasets.core.download.downloader.MAX_RETRIES", 3),  # Its 10 take minutes offline.
         contextlib.redirect_stdout(io.StringIO()),  # Its own notice gives the size as unknown.
     ):
         settings = tfds.download.DownloadConfig(extract_dir=unpacked, try_download_gcs=False)

@@ -47,17 +47,17 @@ def open_contestants(names: Sequence[str], scale: int | None, self_ensemble: boo
     folders = {name for name in names if name.lower() not in (*BASELINES, *PRETRAINED) and is_outputs_folder(name)}
     others = [name for name in names if name not in folders and name.lower() not in BASELINES]
     networks = {name: load(name, scale, self_ensemble=self_ensemble) for name in others}
-    if not (scales := sorted({model.scale for model in networks.values()}) or [scale] * (scale is not None)):
+    if not (scales := sorted({model.scale for model in networks.values()}) or ([] if scale is None else [scale])):
         raise InputError(f"{names[0]} needs a scale; give 2, 3 or 4 (--scale on the command line).")
     by_scale: dict[int, list[Contestant]] = {}
-    for each in filter(lambda each: each is not None, scales):
+    for each in scales:
         bicubic = load("bicubic", each)
         opened = [
-            networks.get(name) or (Outputs(name, bicubic.scale) if name in folders else load(name, each))
+            networks.get(name) or (Outputs(name, each) if name in folders else load(name, each))
             for name in dict.fromkeys(names)
         ]
         opened = [model for model in opened if model.scale == each]
-        by_scale[bicubic.scale] = opened if any(isinstance(model, Bicubic) for model in opened) else [*opened, bicubic]
+        by_scale[each] = opened if any(isinstance(model, Bicubic) for model in opened) else [*opened, bicubic]
     return by_scale
 
 

@@ -23,7 +23,7 @@ class LRRA(Model):
         planes = []
         for plane in np.moveaxis(image, 2, 0):
             levels = units.full_range(plane)
-            large = imresize(np.float64(levels.normalise(plane)), *np.multiply(plane.shape, self.scale))
+            large = imresize(levels.normalise(plane).astype(np.float64), *np.multiply(plane.shape, self.scale))
             floor = _FLOOR - min(large.min(), 0)  # Bicubic overshoots.
             planes.append(units.cast(levels.restore(deconvolve(large + floor) - floor), image.dtype))
         return np.stack(planes, 2)

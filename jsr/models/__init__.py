@@ -55,14 +55,17 @@ def count_parameters(config: Config) -> int:
 
 
 def multiply_adds(config: Config, height: int, width: int) -> int:
-    """Those of the layers as the paper draws them, before any folding, for an output of this size."""
+    """Those of the layers as the paper draws them, before any folding, for an output of this size. A bias is one."""
     rows, columns, counts = height // config.scale, width // config.scale, {}
 
     def count(call: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> Any:
         output, module = call(*args, **kwargs), context.module
         repeats = config.model.groups if "/".join(module.path).startswith(REPEATED) else 1
         if isinstance(module, Linear) and context.method_name == "__call__":
-            counts[module.path] = repeats * output.size * math.prod(module.get_variable("params", "kernel").shape[:-1])
+            terms = math.prod(module.get_variable("params", "kernel").shape[:-1]) + module.has_variable(
+                "params", "bias"
+            )
+            counts[module.path] = repeats * output.size * terms
         elif hasattr(module, "products") and context.method_name == "__call__":
             counts[module.path] = repeats * module.products(output.shape)
         return output

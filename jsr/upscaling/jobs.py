@@ -1,25 +1,37 @@
-"""One file from its source to its result."""
+"""Files from their sources to their results."""
 
 import dataclasses
+import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from jsr import parallel
 from jsr.data.sources import size_of
 from jsr.errors import InputError, first_few
 from jsr.evaluation.pictures import input_and_result, save_picture
 from jsr.inference.model import Model
 from jsr.io import formats, tiff, video
 from jsr.io.files import whole_or_nothing
-from jsr.io.images import naming, read_pages, write_pages
+from jsr.io.images import FileError, naming, read_pages, write_pages
 from jsr.io.raster import Raster
 from jsr.units import Levels
 from jsr.upscaling.plan import Job, video_suffix
 from jsr.upscaling.rasters import upscale_raster
 
-Progress = Callable[[int, int], None]  # Pages or frames done, and their total.
+Progress = Callable[[Job, int, int], None]  # Pages or frames done, and their total.
+
+_MOST_BYTES_WAITING = 50_000_000
+
+
+class _Upscaled(NamedTuple):
+    before: Raster  # The first page or frame.
+    after: Raster
+    notes: list[str]
+    unwritten: list[Raster]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,39 +41,72 @@ class Upscaler:
     nodata: float | None = None  # In place of what the files declare.
     overwrite: bool = False
 
-    def run(self, job: Job, progress: Progress = lambda done, total: None) -> str:
-        """Write the result, and return a few words about it."""
+    def run(self, jobs: Sequence[Job], progress: Progress) -> Iterator[str | InputError]:
+        """For each job in turn, a few words about its result, or why there is none.
+
+        Threads read the next files and write the last ones, while this one runs the network.
+        """
+        workers = parallel.helpers()
+        opened = zip(
+            jobs, parallel.ahead(functools.partial(self._attempt, self._read_early), jobs, workers), strict=True
+        )
+        upscaled = (
+            (job, pages if isinstance(pages, InputError) else self._attempt(self._upscale, job, pages, progress))
+            for job, pages in opened
+        )
+        return parallel.ahead(
+            lambda done: done[1] if isinstance(done[1], InputError) else self._attempt(self._write, *done),
+            upscaled,
+            workers,
+        )
+
+    @staticmethod
+    def _attempt(stage: Callable[..., Any], job: Job, *inputs: Any) -> Any:
+        try:
+            with naming(job.source, f"upscaled to {job.target}"):
+                return stage(job, *inputs)
+        except InputError as error:
+            return error
+
+    def _read_early(self, job: Job) -> list[Raster] | None:
+        """A video, and a file that would crowd the memory, wait for their turn."""
         for path in filter(None, (job.target, job.preview)):
             if (path.is_symlink() or path.exists()) and (not self.overwrite or path.is_dir()):
-                raise InputError(f"{job.source} is not upscaled: {path} exists; add --overwrite to replace it.")
-        with naming(job.source, f"upscaled to {job.target}"):
-            moving = video_suffix(job.source) is not None
-            if moving != (job.target.suffix.lower() in video.CONTAINERS):
-                raise InputError("it is a video; write .mp4 or .mkv" if moving else "it is not a video; write .tif")
-            before, after, notes = (self._video if moving else self._pages)(job, progress)
-            if job.preview:
-                save_picture(input_and_result(_visible(before), _visible(after), after.unit), job.preview)
-        return "; ".join([f"{size_of(after.pixels)}, {after.pixels.dtype}", *notes])
+                raise FileError(f"{job.source} is not upscaled: {path} exists; add --overwrite to replace it.")
+        moving = video_suffix(job.source) is not None
+        if moving != (job.target.suffix.lower() in video.CONTAINERS):
+            raise InputError("it is a video; write .mp4 or .mkv" if moving else "it is not a video; write .tif")
+        return None if moving or job.source.stat().st_size > _MOST_BYTES_WAITING else read_pages(job.source)
 
-    def _pages(self, job: Job, progress: Progress) -> tuple[Raster, Raster, list[str]]:
-        kind, pages = formats.BY_SUFFIX[job.target.suffix.lower()], read_pages(job.source)
+    def _upscale(self, job: Job, pages: list[Raster] | None, progress: Progress) -> _Upscaled:
+        report = functools.partial(progress, job)
+        report(0, 1)
+        if job.target.suffix.lower() in video.CONTAINERS:
+            return self._video(job, report)
+        kind, pages = formats.BY_SUFFIX[job.target.suffix.lower()], pages or read_pages(job.source)
         if self.nodata is not None:
             pages = [dataclasses.replace(page, nodata=self.nodata) for page in pages]
         pages, results = formats.convert(pages, kind, self.model.scale), []
         for page in pages:
             results.append(upscale_raster(self.model, page, self.tile))
-            progress(len(results), len(pages))
-        write_pages(job.target, results, kind)
-        notes = [f"{len(pages)} pages"] * (len(pages) > 1) + [
-            *dict.fromkeys(page.note for page in results if page.note)
-        ]
+            report(len(results), len(pages))
+        notes = [f"{len(pages)} pages"] * (len(pages) > 1)
+        notes += dict.fromkeys(page.note for page in results if page.note)
         if kind is not formats.TIFF and tiff.is_georeferenced(pages[0]):
             notes.append("only .tif keeps its place on the map")
         if sidecars := _sidecars(job.source):
             notes.append(f"{first_few(sidecars)} beside it not carried over")
-        return pages[0], results[0], notes
+        return _Upscaled(pages[0], results[0], notes, results)
 
-    def _video(self, job: Job, progress: Progress) -> tuple[Raster, Raster, list[str]]:
+    def _write(self, job: Job, upscaled: _Upscaled) -> str:
+        before, after, notes, unwritten = upscaled
+        if unwritten:
+            write_pages(job.target, unwritten, formats.BY_SUFFIX[job.target.suffix.lower()])
+        if job.preview:
+            save_picture(input_and_result(_visible(before), _visible(after), after.unit), job.preview)
+        return "; ".join([f"{size_of(after.pixels)}, {after.pixels.dtype}", *notes])
+
+    def _video(self, job: Job, progress: Callable[[int, int], None]) -> _Upscaled:
         levels, count = _levels_of_clip(job.source)
         first: list[Raster] = []
         done = 0
@@ -78,7 +123,7 @@ class Upscaler:
         with whole_or_nothing(job.target) as partial:
             video.rewrite(job.source, partial, self.model.scale, change)
         cut_short = ["the input is cut short"] * video.is_cut_short(job.source)
-        return first[0], first[1], [f"{done} frames", *cut_short]
+        return _Upscaled(first[0], first[1], [f"{done} frames", *cut_short], [])
 
 
 def _sidecars(path: Path) -> list[str]:

@@ -130,7 +130,7 @@ def test_any_image_set_works_and_its_small_images_are_left_out(server, monkeypat
         open_source("tfds:tf_flowers", 2)
 
 
-@pytest.mark.parametrize(("name", "cause"), [("div3k", "not found"), ("gsm8k", "needs one image")])
+@pytest.mark.parametrize(("name", "cause"), [("div3k", "not found"), ("snli", "needs one image")])
 def test_a_set_that_cannot_serve_is_refused_before_any_download(name, cause):
     with pytest.raises(InputError, match=cause):
         open_source(f"tfds:{name}", 2, say=pytest.fail)

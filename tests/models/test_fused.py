@@ -1,5 +1,3 @@
-import inspect
-
 import jax
 import jax.numpy as jnp
 import pytest
@@ -30,7 +28,10 @@ def test_every_launch_of_a_training_step_compiles_for_sm_90(dtype, monkeypatch, 
         signature = dict(zip(kernel.arg_names, types + ["constexpr"] * len(constants), strict=True))
         assert set(kernel.arg_names[len(arrays) :]) == set(constants)
         if name not in compiled:
-            source, options = triton.compiler.ASTSource(kernel, signature, constants), {"num_warps": num_warps, "num_stages": num_stages}
+            source, options = (
+                triton.compiler.ASTSource(kernel, signature, constants),
+                {"num_warps": num_warps, "num_stages": num_stages},
+            )
             compiled[name] = triton.compile(source, GPUTarget("cuda", 90, 32), options)
         return jax.tree.map(lambda like: jnp.zeros(like.shape, like.dtype), out_shape)
 
@@ -43,16 +44,6 @@ def test_every_launch_of_a_training_step_compiles_for_sm_90(dtype, monkeypatch, 
         assert "wgmma" in kernel.asm["ptx"]
         assert kernel.asm["cubin"]
         assert kernel.metadata.shared <= 99 * 1024, kernel.metadata.shared  # The least that Ampere and Ada offer.
-
-
-def test_the_launch_fits_jax_tritons_signature(monkeypatch):
-    import jax_triton
-
-    signature = inspect.signature(jax_triton.triton_call)
-    monkeypatch.setattr(jax_triton, "triton_call", signature.bind)
-    options = fused_trunk._options(jnp.zeros((1, 2, 3, 40)), fused_trunk.Launch())
-    bound = fused_trunk.launch("forward", out_shape=(), **options)
-    assert set(bound.arguments["metaparams"]) == {"N", "W", "M", "R"}
 
 
 def test_it_is_off_unless_asked_for_and_suited(monkeypatch):

@@ -3,6 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import scipy.linalg
+from flax import linen as nn
 from flax.traverse_util import flatten_dict, unflatten_dict
 from scipy.special import logsumexp, softmax
 
@@ -20,8 +21,9 @@ def test_parameter_counts(groups, count):
 
 def test_multiply_adds_are_those_counted_by_hand():
     attention = 64 * 16 * 2 + 2 * 9 * 64**2 + 64 * 128 + 128**2 + 2 * 128 * (16 + 64)
-    group, root = 21 * 9 * 64**2 + 64**2 + attention, 15 * 64**3 + 2 * 64 * 4
-    each_pixel = 27 * 64 + 20 * group + (1 + 4) * 9 * 64 * 256 + 16 * 27 * 64
+    group, root = 21 * 9 * 64**2 + 64**2 + attention, 15 * 64**3 + 2 * 64 * 4 + 68
+    biases = 64 + 20 * (23 * 64 + 2 * 16 + 2 * 128) + (1 + 4) * 256 + 16 * 3
+    each_pixel = 27 * 64 + 20 * group + (1 + 4) * 9 * 64 * 256 + 16 * 27 * 64 + biases
     assert models.multiply_adds(config_files.load("lnlcn_x4"), 40, 80) == 200 * each_pixel + 20 * root
 
 
@@ -59,12 +61,18 @@ def test_linear_attention_equals_its_quadratic_twin():
 
 
 def test_more_features_come_nearer_to_softmax_attention():
-    errors = []
-    for features in (8, 128, 2048):
-        module = LNLCA(16, features, 1.0)
-        variables, q, k, v, _ = attention_parts(module, learned=0)
-        exact = softmax(q @ k.T, 1) @ v
-        errors.append(np.std(attended(module, variables) - exact) / exact.std())
+    def without_learned_scores(call, args, kwargs, context):
+        return args[0] if context.module.name == "similarity" and args else call(*args, **kwargs)
+
+    variables, q, k, v, _ = attention_parts(LNLCA(16, 24, 1.0), learned=0)
+    exact, errors = softmax(q @ k.T, 1) @ v, []
+    for features in (16, 512, 16_384):
+        weights = variables["params"] | {
+            "random_features": orthogonal_features(jax.random.key(2), features, 4),
+            "hidden": {"kernel": np.zeros((1, 1, 16, features), "f4"), "bias": np.zeros(features, "f4")},
+        }
+        with nn.intercept_methods(without_learned_scores):
+            errors.append(np.std(attended(LNLCA(16, features, 1.0), {"params": weights}) - exact) / exact.std())
     assert errors[0] > 1.5 * errors[1] > 2.25 * errors[2]
     assert errors[2] < 0.06
 

@@ -58,7 +58,8 @@ def test_two_processes_train_as_one_does_through_a_signal_and_a_kill(start, tmp_
     wait_for(leader, f"Resuming from step {stopped} ")
     wait_for(leader, "validation PSNR")
     follower.kill()
-    leader.kill()  # As a scheduler does. Left alone, it gives up by itself when it misses the other's heartbeat.
+    leader.communicate(timeout=200)
+    assert leader.returncode != 0
     finish(follower, -signal.SIGKILL)
     leader, _ = map(finish, start(tmp_path / "broken"))
     assert "Resuming from step" in leader
@@ -103,7 +104,7 @@ def test_a_run_in_a_bucket_stops_resumes_and_loads(tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "Checkpoints", local_checkpoints)
     config = tiny_config(data__train=folder_of_pictures(tmp_path / "frames"), train__steps=20, train__log_every=1)
     monkeypatch.chdir(tmp_path / "frames")
-    assert loop.train(config, "gs://bucket/run", StopAt(5)).step == 7
+    assert loop.train(config, "gs://bucket/run", StopAt(5)).step == 6
     model, history = jsr.train(config, "gs://bucket/run")
     assert (model.notes["step"], len(history)) == (20, 21)
     assert read_history(folder := epath.Path("gs://bucket/run")) == history

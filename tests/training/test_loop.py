@@ -211,4 +211,4 @@ def test_training_from_python_gives_the_model_and_its_history(config, unbroken, 
     with pytest.raises(KeyboardInterrupt):
         jsr.train("ldasr_fast_x2", settings=config.flat())
     (folder,) = (tmp_path / "runs").iterdir()
-    assert steps_saved(folder) == [5]
+    assert steps_saved(folder) == [4]

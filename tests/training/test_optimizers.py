@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from jsr import config_files, models
+from jsr.ablation import tables
 from jsr.training.optimizers import make_optimizer, make_schedule
 from jsr.training.stacking import Stacking
 from tests.helpers import tiny_config
@@ -61,3 +62,13 @@ def test_stacking_loses_nothing():
     stacking = Stacking(shapes)
     np.testing.assert_equal(stacking.unstack(stacking.stack(weights)), weights)
     assert stacking.groups["blocks-plain-kernel-3x3x40x40"] == [f"blocks_{i}/plain/kernel" for i in range(16)]
+
+
+def test_the_optimizer_tables_adam_and_adamw_differ_by_exactly_the_decoupled_decay():
+    table = tables.load("optimizer")
+    adam, adamw = (make_optimizer(c, make_schedule(c)) for c in table.configs(config_files.load(table.config))[:2])
+    weights, *gradients = np.random.default_rng(0).normal(size=(4, 7)).astype(np.float32)
+    state = adam.init(weights)
+    for gradient in gradients:
+        decayed, (plain, state) = adamw.update(gradient, state, weights)[0], adam.update(gradient, state, weights)
+        np.testing.assert_allclose(decayed - plain, -5e-4 * 0.01 * weights, atol=1e-10)

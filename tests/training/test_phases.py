@@ -89,8 +89,8 @@ def test_a_run_resumes_exactly_inside_and_between_its_phases(tmp_path):
     unbroken = train(config, tmp_path / "unbroken")
     assert [row["phase"] for row in unbroken.history if "loss" in row] == ["main"] * 8 + ["localiser"] * 8 + ["atg"] * 8
 
-    stops = [train(config, tmp_path / "broken", StopAt(step)).step for step in (2, 6, 10, 18, None)]
-    assert stops == [4, 8, 12, 20, 24]
+    stops = [train(config, tmp_path / "broken", StopAt(step)).step for step in (2, 7, 10, 18, None)]
+    assert stops == [3, 8, 11, 19, 24]
     names = ("before_atg.safetensors", "best.safetensors", "latest.safetensors")
     for name in names:
         assert (tmp_path / "broken" / name).read_bytes() == (tmp_path / "unbroken" / name).read_bytes()

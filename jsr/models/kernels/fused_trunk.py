@@ -108,7 +108,15 @@ def _backward(block: Any, tuning: Tuning, residuals: Any, dy: Array) -> tuple[An
     dmeans, gradients, later = jnp.zeros((len(dy), _PADDED)), [], None
     for index in range(count - 1, -2, -1):
         own, k, t, following = saved[index], kernels[index], transposed[index], (index + 1) % count
-        from_next = (dy, dh, dplain, dmeans, saved[following].h, transposed[following]["plain"], transposed[following]["enter"])
+        from_next = (
+            dy,
+            dh,
+            dplain,
+            dmeans,
+            saved[following].h,
+            transposed[following]["plain"],
+            transposed[following]["enter"],
+        )
         from_own = (own.h, own.mixed, own.gates, own.shares, k["pixel"], t["pixel"], k["bias"], t["leave"])
         denter, dy, dpixel, dh, dplain, sums = launch("backward", *from_next, *from_own, out_shape=shapes, **options)
         if later:
@@ -116,7 +124,9 @@ def _backward(block: Any, tuning: Tuning, residuals: Any, dy: Array) -> tuple[An
         if index >= 0:
             dgates, dlogits = sums.sum(1).swapaxes(0, 1)
             gating = {name: weights[index][name] for name in _GATING}
-            dgating, dmeans = jax.vjp(functools.partial(_gating, block), gating, own.means)[1]((dgates[:, :WIDTH], dlogits.sum(1)))
+            dgating, dmeans = jax.vjp(functools.partial(_gating, block), gating, own.means)[1](
+                (dgates[:, :WIDTH], dlogits.sum(1))
+            )
             dmeans, later = _pad(dmeans / options["N"], _PADDED), (dgating, dy, dpixel, dplain)
     return gradients[::-1], dy
 
@@ -128,7 +138,9 @@ def _weight_gradients(saved: _Saved, *flows: Array) -> dict[str, Any]:
     batch, height, width, _ = saved.x.shape
     shape = jax.ShapeDtypeStruct((batch, 6, 3 * WIDTH, WIDTH), jnp.float32)
     options = {"grid": (6, batch), "num_warps": 4, "num_stages": 2, "N": height * width, "W": width, "M": 32}
-    jobs = launch("weight_gradients", saved.x, saved.h, saved.mixed, saved.gates, *flows, out_shape=shape, **options).sum(0)
+    jobs = launch(
+        "weight_gradients", saved.x, saved.h, saved.mixed, saved.gates, *flows, out_shape=shape, **options
+    ).sum(0)
     enter, leave, pixel = jobs[3:, None, None, :WIDTH]
     return {
         "plain": {"kernel": jobs[:3].reshape(3, 3, WIDTH, WIDTH)},
@@ -147,7 +159,9 @@ def _gating(block: Any, weights: Any, means: Array) -> tuple[Array, Array]:
 def _kernels(weights: Sequence[Any], dtype: Any, transposed: bool) -> list[dict[str, Array]]:
     """As the Triton kernels read them. All blocks' are prepared together, in a few launches."""
     stacked = jax.tree.map(lambda *each: jnp.stack(each), *weights)
-    layers = {name: stacked[name]["kernel"] for name in ("plain", "enter", "leave")} | {"pixel": stacked["pixel"]["gate"]["kernel"]}
+    layers = {name: stacked[name]["kernel"] for name in ("plain", "enter", "leave")} | {
+        "pixel": stacked["pixel"]["gate"]["kernel"]
+    }
     ready = {"bias": _pad(stacked["pixel"]["gate"]["bias"], _PADDED)}
     for name, kernel in layers.items():
         rows = (kernel[:, ::-1, ::-1].mT if transposed else kernel).reshape(*kernel.shape[:2], -1, WIDTH)
