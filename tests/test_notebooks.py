@@ -13,6 +13,7 @@ COLAB = """
 import shutil, types
 def upload(target_dir=""):
     shutil.copytree("to_upload", target_dir, dirs_exist_ok=True)
+output = None  # JAX imports it.
 drive = types.SimpleNamespace(mount=lambda place: None, flush_and_unmount=lambda: None)
 files = types.SimpleNamespace(upload=upload, download=lambda path: shutil.unpack_archive(path, "downloaded"))
 """

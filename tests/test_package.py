@@ -12,7 +12,7 @@ def test_an_installed_wheel_trains_and_upscales_outside_the_checkout(tmp_path):
     folder_of_pictures(tmp_path / "frames")
 
     def run(*arguments):
-        env = os.environ | {"PYTHONPATH": str(site)}
+        env = os.environ | {"PYTHONPATH": str(site), "XLA_FLAGS": ""}
         return subprocess.check_output([sys.executable, *arguments], cwd=tmp_path, env=env, text=True)
 
     assert str(site) in run("-c", "import jsr.config_files as c; print(c.stock()['ldasr_x3'])")
@@ -20,7 +20,8 @@ def test_an_installed_wheel_trains_and_upscales_outside_the_checkout(tmp_path):
     run(site / "bin/jsr", "train", "--config=ldasr_fast_x2", *flags)
     assert (tmp_path / "runs/ldasr_fast_x2/best.safetensors").is_file()
     assert "96×80" in run(site / "bin/jsr", "upscale", "frames/0.png")
-    assert (site / "jsr/weights/ldasr-x2.md").is_file()
+    for name in ("weights/ldasr-camera-x2.md", "evaluation/report.html", "configs/tables/atg-steps.py"):
+        assert (site / "jsr" / name).is_file()
 
 
 def test_help_imports_nothing_heavy():

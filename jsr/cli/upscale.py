@@ -4,10 +4,16 @@ import argparse
 import sys
 
 
+_FOR_REAL_FILES = {2: "ldasr-camera-x2", 4: "ldasr-camera-x4"}
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("inputs", nargs="+", metavar="INPUT", help="files, folders, or patterns such as 'flight/**/*.jpg'")
-    add("--model", help="a pretrained name, a run's folder, a weights file or bicubic (default: ldasr-x2, -x3 or -x4)")
+    add(
+        "--model",
+        help="a pretrained name, a run's folder, a weights file or a baseline (default: ldasr-camera-x2, -x4, or ldasr-x3)",
+    )
     add("--scale", type=int, metavar="N", help="2, 3 or 4 (default: the model's, or 2)")
     add("--out", metavar="PATH", help="a file, whose suffix sets the format, or a folder (default: beside the input)")
     add("--preview", action="store_true", help="also write a before-and-after picture")
@@ -31,7 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
     name, scale = arguments.model, arguments.scale
     if scale is None and (name is None or name.lower() in BASELINES):
         scale = 2
-    model = jsr.load(name or f"ldasr-x{scale}", scale, self_ensemble=arguments.self_ensemble)
+    model = jsr.load(name or _FOR_REAL_FILES.get(scale, "ldasr-x3"), scale, self_ensemble=arguments.self_ensemble)
     upscaler = Upscaler(model, arguments.tile, arguments.nodata, arguments.overwrite)
     jobs, failures = make_plan(arguments.inputs, arguments.out, model.scale, arguments.preview)
     for failure in failures:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 import optax
+from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jsr import parallel
@@ -59,7 +60,11 @@ def compile_step(stages: Stages, config: Config, mesh: Mesh, divide: bool) -> St
     # Mapped by hand, because the compiler cannot divide a Triton kernel, and would exchange gradients for every part.
     @functools.partial(jax.shard_map, mesh=mesh, in_specs=(_WHOLE, _SHARE), out_specs=_WHOLE, check_vma=False)
     def mean_gradients(state: State, share: Batch) -> Any:
-        return jax.lax.pmean(_in_turn(functools.partial(stages.gradients, state), share, parts), "batch")
+        found = _in_turn(functools.partial(stages.gradients, state), share, parts)
+        if mesh.size == 1:
+            return found
+        flat, unravel = ravel_pytree(found)  # One exchange, and not one for each array.
+        return unravel(jax.lax.pmean(flat, "batch"))
 
     return _as_one_program(stages._replace(gradients=mean_gradients), mesh)
 

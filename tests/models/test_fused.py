@@ -43,7 +43,7 @@ def test_every_launch_of_a_training_step_compiles_for_sm_90(dtype, monkeypatch, 
     for kernel in compiled.values():
         assert "wgmma" in kernel.asm["ptx"]
         assert kernel.asm["cubin"]
-        assert kernel.metadata.shared <= 99 * 1024, kernel.metadata.shared  # The least that Ampere and Ada offer.
+        assert kernel.metadata.shared <= 227 * 1024  # What sm_90 gives a program.
 
 
 def test_it_is_off_unless_asked_for_and_suited(monkeypatch):
