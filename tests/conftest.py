@@ -14,10 +14,11 @@ from jsr.cli.main import main
 os.environ["JAX_PLATFORMS"] = "cpu"
 jax.config.update("jax_platforms", "cpu")
 runtime.reuse_freed_memory()
-# Most of the time would go into optimising tiny programs. The tests of the installed command do without this.
-os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
+# Most of the time would go into compiling tiny programs. The test of the installed command does without both.
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+jax.config.update("jax_disable_most_optimizations", True)
 if jax.__version_info__ < (0, 11):
-    os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
+    os.environ["XLA_FLAGS"] = "--xla_cpu_use_fusion_emitters=false"
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -29,16 +30,23 @@ def own_compilation_cache(tmp_path_factory):
     runtime.cache_compilations()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def shared():
     if not os.environ.get("JSR_SHARED"):
         pytest.skip("JSR_SHARED does not name the folder of real data")
-    return Path(os.environ["JSR_SHARED"]).resolve()
+    jax.config.update("jax_disable_most_optimizations", False)  # Real frames are large enough to repay them.
+    yield Path(os.environ["JSR_SHARED"]).resolve()
+    jax.config.update("jax_disable_most_optimizations", True)
 
 
 @pytest.fixture(scope="session")
 def model():
     return jsr.load("ldasr-x2")
+
+
+@pytest.fixture(scope="session")
+def camera_model():
+    return jsr.load("ldasr-camera-x2")
 
 
 class Result(NamedTuple):

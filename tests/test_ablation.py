@@ -39,7 +39,7 @@ def rows_in(folder):
 @pytest.mark.parametrize("name", config_files.stock("table"))
 def test_every_table_runs_to_its_end(name, cli, frames, tmp_path):
     table = tables.load(name)
-    given = flags(frames, table.config.startswith("lnlcn"))
+    given = flags(frames, table.config.startswith("lnlcn"), **{"atg.share": 0} if name == "amplification" else {})
     printed = cli("ablate", name, f"--workdir={tmp_path}", "--seeds=1", *given).succeeded()
     assert [row["arm"] for row in rows_in(tmp_path)] == [arm.name for arm in table.arms]
     assert all(5 < float(row["psnr"]) < 60 and -1 < float(row["ssim"]) <= 1 for row in rows_in(tmp_path))

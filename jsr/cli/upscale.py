@@ -1,10 +1,8 @@
 """Upscale images, radiometric files, temperature tables and videos. Values keep their units."""
 
 import argparse
+import functools
 import sys
-
-
-_FOR_REAL_FILES = {2: "ldasr-camera-x2", 4: "ldasr-camera-x4"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,7 +10,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("inputs", nargs="+", metavar="INPUT", help="files, folders, or patterns such as 'flight/**/*.jpg'")
     add(
         "--model",
-        help="a pretrained name, a run's folder, a weights file or a baseline (default: ldasr-camera-x2, -x4, or ldasr-x3)",
+        help="a pretrained name, a run's folder, a weights file or a baseline (default: the shipped weights)",
     )
     add("--scale", type=int, metavar="N", help="2, 3 or 4 (default: the model's, or 2)")
     add("--out", metavar="PATH", help="a file, whose suffix sets the format, or a folder (default: beside the input)")
@@ -27,8 +25,8 @@ def run(arguments: argparse.Namespace) -> int:
     from tqdm import tqdm
 
     import jsr
-    from jsr.inference.loading import BASELINES
-    from jsr.inference.model import check_tile
+    from jsr.inference.loading import BASELINES, PRETRAINED
+    from jsr.inference.model import Model, check_tile
     from jsr.io.tables import NotATableError
     from jsr.upscaling.jobs import Upscaler
     from jsr.upscaling.plan import Job, make_plan
@@ -37,9 +35,15 @@ def run(arguments: argparse.Namespace) -> int:
     name, scale = arguments.model, arguments.scale
     if scale is None and (name is None or name.lower() in BASELINES):
         scale = 2
-    model = jsr.load(name or _FOR_REAL_FILES.get(scale, "ldasr-x3"), scale, self_ensemble=arguments.self_ensemble)
-    upscaler = Upscaler(model, arguments.tile, arguments.nodata, arguments.overwrite)
-    jobs, failures = make_plan(arguments.inputs, arguments.out, model.scale, arguments.preview)
+    load = functools.cache(functools.partial(jsr.load, scale=scale, self_ensemble=arguments.self_ensemble))
+
+    def model_for(from_a_sensor: bool) -> Model:
+        """Colour pictures and videos have been processed already, which the camera weights do not expect."""
+        camera = f"ldasr-camera-x{scale}"
+        return load(name or (camera if from_a_sensor and camera in PRETRAINED else f"ldasr-x{scale}"))
+
+    upscaler = Upscaler(model_for, arguments.tile, arguments.nodata, arguments.overwrite)
+    jobs, failures = make_plan(arguments.inputs, arguments.out, model_for(True).scale, arguments.preview)
     for failure in failures:
         print("error:", failure, file=sys.stderr)
 

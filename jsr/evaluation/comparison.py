@@ -48,7 +48,8 @@ def open_contestants(names: Sequence[str], scale: int | None, self_ensemble: boo
     others = [name for name in names if name not in folders and name.lower() not in BASELINES]
     networks = {name: load(name, scale, self_ensemble=self_ensemble) for name in others}
     if not (scales := sorted({model.scale for model in networks.values()}) or ([] if scale is None else [scale])):
-        raise InputError(f"{names[0]} needs a scale; give 2, 3 or 4 (--scale on the command line).")
+        kind = " is not a run's folder, and as a folder of results it" * (names[0] in folders)
+        raise InputError(f"{names[0]}{kind} needs a scale; give 2, 3 or 4 (--scale on the command line).")
     by_scale: dict[int, list[Contestant]] = {}
     for each in scales:
         bicubic = load("bicubic", each)

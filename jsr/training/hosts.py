@@ -4,6 +4,8 @@ import contextlib
 import hashlib
 import json
 import os
+import sys
+import traceback
 from collections.abc import Iterator
 from typing import Any
 
@@ -33,7 +35,15 @@ def join(coordinator: str | None = None, processes: int | None = None, process_i
             f"No TPU pod or Slurm job was found ({str(error).rstrip('.')}); "
             "give --coordinator, --processes and --process-id."
         ) from error
+    sys.excepthook = _leave_at_once
     gather(0)  # Connects the devices now, while the processes are still in step.
+
+
+def _leave_at_once(kind: type[BaseException], error: BaseException, trace: Any) -> None:
+    """An ordinary exit waits minutes for the other processes, of which one has probably died."""
+    traceback.print_exception(kind, error, trace)
+    print("error: if another process has died, start all of them again to resume.", file=sys.stderr, flush=True)
+    os._exit(1)
 
 
 def leads() -> bool:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jsr import parallel
-from jsr.data.sources import size_of
+from jsr.data.sources import collapse_grey, size_of
 from jsr.errors import InputError, first_few
 from jsr.evaluation.pictures import input_and_result, save_picture
 from jsr.inference.model import Model
@@ -36,7 +36,7 @@ class _Upscaled(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Upscaler:
-    model: Model
+    model_for: Callable[[bool], Model]  # Given whether the file holds what a sensor saw.
     tile: int | None = None
     nodata: float | None = None  # In place of what the files declare.
     overwrite: bool = False
@@ -86,9 +86,10 @@ class Upscaler:
         kind, pages = formats.BY_SUFFIX[job.target.suffix.lower()], pages or read_pages(job.source)
         if self.nodata is not None:
             pages = [dataclasses.replace(page, nodata=self.nodata) for page in pages]
-        pages, results = formats.convert(pages, kind, self.model.scale), []
+        model = self.model_for(not _is_colour_picture(pages[0]) or collapse_grey(pages[0].pixels).shape[2] == 1)
+        pages, results = formats.convert(pages, kind, model.scale), []
         for page in pages:
-            results.append(upscale_raster(self.model, page, self.tile))
+            results.append(upscale_raster(model, page, self.tile))
             report(len(results), len(pages))
         notes = [f"{len(pages)} pages"] * (len(pages) > 1)
         notes += dict.fromkeys(page.note for page in results if page.note)
@@ -96,7 +97,7 @@ class Upscaler:
             notes.append("only .tif keeps its place on the map")
         if sidecars := _sidecars(job.source):
             notes.append(f"{first_few(sidecars)} beside it not carried over")
-        return _Upscaled(pages[0], results[0], notes, results)
+        return _Upscaled(pages[0], results[0], [*notes, f"by {model.name}"], results)
 
     def _write(self, job: Job, upscaled: _Upscaled) -> str:
         before, after, notes, unwritten = upscaled
@@ -107,13 +108,13 @@ class Upscaler:
         return "; ".join([f"{size_of(after.pixels)}, {after.pixels.dtype}", *notes])
 
     def _video(self, job: Job, progress: Callable[[int, int], None]) -> _Upscaled:
-        levels, count = _levels_of_clip(job.source)
+        model, (levels, count) = self.model_for(False), _levels_of_clip(job.source)
         first: list[Raster] = []
         done = 0
 
         def change(planes: video.Planes) -> video.Planes:
             nonlocal done
-            larger = [self.model.upscale(p, tile=self.tile, levels=x) for p, x in zip(planes, levels, strict=True)]
+            larger = [model.upscale(p, tile=self.tile, levels=x) for p, x in zip(planes, levels, strict=True)]
             if not first:
                 first.extend(Raster(plane[..., None].copy()) for plane in (planes[0], larger[0]))
             done += 1
@@ -121,9 +122,9 @@ class Upscaler:
             return larger
 
         with whole_or_nothing(job.target) as partial:
-            video.rewrite(job.source, partial, self.model.scale, change)
+            video.rewrite(job.source, partial, model.scale, change)
         cut_short = ["the input is cut short"] * video.is_cut_short(job.source)
-        return _Upscaled(first[0], first[1], [f"{done} frames", *cut_short], [])
+        return _Upscaled(first[0], first[1], [f"{done} frames", *cut_short, f"by {model.name}"], [])
 
 
 def _sidecars(path: Path) -> list[str]:
@@ -143,8 +144,12 @@ def _levels_of_clip(path: Path) -> tuple[list[Levels], int]:
     return [Levels(mean, 2 * math.sqrt(max(square - mean**2, 0.25))) for mean, square in (sums / count).tolist()], count
 
 
+def _is_colour_picture(raster: Raster) -> bool:
+    return raster.pixels.shape[2] >= 3 and raster.pixels.dtype.kind == "u"
+
+
 def _visible(raster: Raster) -> np.ndarray:
     """A colour picture as it is; otherwise the first band, with NaN in its holes."""
-    if raster.pixels.shape[2] == 3 and raster.pixels.dtype.kind == "u":
+    if raster.pixels.shape[2] == 3 and _is_colour_picture(raster):
         return raster.pixels
     return np.where(raster.holes()[..., :1], np.float32("nan"), raster.pixels[..., :1])

@@ -5,7 +5,7 @@ import jax.monitoring
 import numpy as np
 import pytest
 
-from jsr.cli import progress
+from jsr.training import progress
 from jsr.training.monitor import Progress
 from tests.helpers import TINY, folder_of_pictures, picture, save
 

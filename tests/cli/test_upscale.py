@@ -118,13 +118,13 @@ def test_a_format_that_cannot_hold_the_values_is_refused_naming_one_that_can(cli
     assert list(files()) == ["a.tif"]
 
 
-def test_temperatures_are_the_same_in_every_format_that_holds_them(cli, model):
+def test_temperatures_are_the_same_in_every_format_that_holds_them(cli, camera_model):
     celsius = (20 + texture(32, 32)).astype(np.float32)
     celsius[3, 4] = -1
     save(Path("a.tif"), celsius)
     for name, read in (("b.npy", np.load), ("b.csv", lambda name: np.loadtxt(name, "f4", delimiter=","))):
         cli("upscale", "a.tif", "--nodata", "-1", "--out", name).succeeded()
-        np.testing.assert_array_equal(read(name), model.upscale(celsius, nodata=-1), strict=True)
+        np.testing.assert_array_equal(read(name), camera_model.upscale(celsius, nodata=-1), strict=True)
 
 
 def test_the_preview_is_in_colour_and_a_hole_is_grey(cli):

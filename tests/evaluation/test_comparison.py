@@ -75,7 +75,7 @@ def test_baselines_follow_networks_of_several_scales(cli, sets):
 
 def test_results_that_do_not_fit_are_named(cli, sets):
     command = ["eval", "--model=tool", "--scale=2", "--data=two"]
-    cli(*command[:2], command[3]).refused("tool needs a scale")
+    cli(*command[:2], command[3]).refused("tool is not a run's folder", "needs a scale")
     save(result := sets / "tool/TWO/a_x2_Tool.PNG", picture(20, 24, 0, 3))
     cli(*command).refused("a_x2_Tool.PNG is 24×20", "48×40")
     save(sets / "tool/TWO/a_x2_other.png", picture(40, 48, 0, 3))

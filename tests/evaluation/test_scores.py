@@ -90,3 +90,12 @@ def test_weights_trained_in_pytorch_get_the_scores_measured_there(shared, scale,
     for name, psnr in zip(("cidis", "flir_adas", "hit_uav"), expected, strict=True):
         pairs = read_all(open_source(str(shared / "data/thermal/test" / name), scale))
         assert score(model, pairs).psnr == pytest.approx(psnr, abs=0.005)
+
+
+@pytest.mark.parametrize("scale", [2, 4])
+def test_under_their_degradation_the_camera_weights_beat_the_plain_ones_and_bicubic(shared, scale):
+    pairs = read_all(open_source(str(shared / "data/thermal/test"), scale, degradation="camera")[::12])
+    camera, *others = (
+        score(jsr.load(name, scale), pairs).psnr for name in (f"ldasr-camera-x{scale}", f"ldasr-x{scale}", "bicubic")
+    )
+    assert camera > max(others) + 0.5
