@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import jax
@@ -78,9 +79,13 @@ def block_means(image, scale):
 
 def start_script(script, *arguments, env=None):
     command = [sys.executable, str(ROOT / script), *map(str, arguments)]
-    return subprocess.Popen(
+    process = subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=os.environ | (env or {})
     )
+    watchdog = threading.Timer(300, process.kill)  # So that a hang fails its test, and does not stall all the others.
+    watchdog.daemon = True
+    watchdog.start()
+    return process
 
 
 def finish(process, status=0):

@@ -73,10 +73,13 @@ _WHOLE, _SHARE = PartitionSpec(), PartitionSpec("batch")
 
 
 def _as_one_program(stages: Stages, mesh: Mesh) -> Step:
-    def step(state: State, frames: Any) -> tuple[State, jax.Array]:
-        return stages.update(state, stages.gradients(state, stages.batch(state, frames)))
-
     everywhere = NamedSharding(mesh, _WHOLE)
+
+    def step(state: State, frames: Any) -> tuple[State, jax.Array]:
+        # Every device makes the whole batch. Otherwise they would swap pixels, in exchanges that can deadlock on CPUs.
+        batch = jax.lax.with_sharding_constraint(stages.batch(state, frames), everywhere)
+        return stages.update(state, stages.gradients(state, batch))
+
     return jax.jit(step, in_shardings=everywhere, out_shardings=everywhere, donate_argnums=0)
 
 

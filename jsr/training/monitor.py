@@ -48,7 +48,7 @@ class Monitor:
         self._feed, self._logs, self._reporter = feed, logs, reporter
         self._waited = feed.waited or 0.0
         # A CPU's steps are long, and Ctrl-C waits for all that are queued.
-        # Several CPU devices share one pool of threads, where two steps' exchanges can block each other for ever.
+        # Several CPU devices share one pool of threads, where two steps' exchanges could block each other.
         self._lead = int(jax.device_count() == 1) if jax.default_backend() == "cpu" else 16
         self._queued: collections.deque[tuple[int, jax.Array]] = collections.deque()
         self._count, self._sums, self._seconds = 0, np.zeros(len(METRICS)), 0.0

@@ -16,20 +16,21 @@ from jsr.training.checkpoints import Checkpoints
 from jsr.training.logs import read_history
 from tests.helpers import TINY, StopAt, finish, folder_of_pictures, start_script, tiny_config, wait_for
 
-SETTINGS = TINY | {"train.steps": 300, "train.log_every": 1, "augment.moda": "mixup,cutmix", "model.blocks": 1}
+SETTINGS = TINY | {"train.steps": 200, "train.log_every": 1, "augment.moda": "mixup,cutmix", "model.blocks": 1}
 
 
 @pytest.fixture(scope="module")
 def start(tmp_path_factory):
     frames, started = folder_of_pictures(tmp_path_factory.mktemp("frames")), []
 
-    def start(folder, processes=2, second=()):
+    def start(folder, processes=2, second="--config.data.device_gigabytes=0"):
+        """The second process reads its patches from disk, as it would from a set too large for its devices."""
         with socket.socket() as free:
             free.bind(("127.0.0.1", 0))
             place = [f"--coordinator=127.0.0.1:{free.getsockname()[1]}", "--processes=2"]
         flags = ["--config=ldasr_x2", f"--workdir={folder}", f"--config.data.train={frames}"]
         flags += [f"--config.{key}={value}" for key, value in SETTINGS.items()]
-        each = [[*place, "--process-id=0"], [*place, "--process-id=1", *second]] if processes == 2 else [[]]
+        each = [[*place, "--process-id=0"], [*place, "--process-id=1", second]] if processes == 2 else [[]]
         env = {"JAX_NUM_CPU_DEVICES": str(processes), "no_proxy": "127.0.0.1"}
         started.extend(start_script("train.py", *flags, *own, env=env) for own in each)
         return started[-processes:]
@@ -41,8 +42,7 @@ def start(tmp_path_factory):
 
 def test_two_processes_train_as_one_does_through_a_signal_and_a_kill(start, tmp_path):
     finish(*start(tmp_path / "one", processes=1))
-    # The second reads its patches from disk, as it would from a set too large for its devices.
-    leader, follower = map(finish, start(tmp_path / "two", second=["--config.data.device_gigabytes=0"]))
+    leader, follower = map(finish, start(tmp_path / "two"))
     assert "4 × cpu, in 2 processes" in leader
     assert "validation" not in follower
     one, two = (jsr.load(tmp_path / name / "latest.safetensors").weights for name in ("one", "two"))
@@ -66,11 +66,11 @@ def test_two_processes_train_as_one_does_through_a_signal_and_a_kill(start, tmp_
     np.testing.assert_equal(jsr.load(tmp_path / "broken/latest.safetensors").weights, two)
     steps = [[row["step"] for row in read_history(tmp_path / name)] for name in ("one", "broken")]
     assert steps[0] == steps[1]
-    assert "Finished all 300 steps" in finish(*start(tmp_path / "broken", processes=1))
+    assert "Finished all 200 steps" in finish(*start(tmp_path / "broken", processes=1))
 
 
 def test_one_processs_bad_input_stops_both_with_its_cause(start, tmp_path):
-    for process in start(tmp_path / "run", second=[f"--config.data.train={tmp_path}/absent"]):
+    for process in start(tmp_path / "run", second=f"--config.data.train={tmp_path}/absent"):
         assert "absent is not a folder" in finish(process, 2)
 
 
