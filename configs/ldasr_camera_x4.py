@@ -9,14 +9,7 @@ from jsr import config_files
 
 
 def get_config() -> ConfigDict:
-    c = config_files.read("ldasr_fast_x4")
-    c.data.degradation = "camera"
-    c.data.holdout = 24
-    c.data.lr_patch = 32
-    c.optimizer.learning_rate = 1e-3
+    c = config_files.read("ldasr_camera_x2")
+    c.scale = 4
     c.train.init_from = "ldasr-x4"
-    c.train.steps = 3000
-    c.train.batch_size = 8
-    c.train.ema = 0.995
-    c.train.validations = 6
     return c

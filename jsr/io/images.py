@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,6 +17,8 @@ SUFFIXES = {suffix for kind in formats.IMAGES for suffix in kind.suffixes}
 # Both log the damage that they then raise, which would turn a one-line error into several.
 for _library in ("tifffile", "imagecodecs"):
     logging.getLogger(_library).addHandler(logging.NullHandler())
+# FLIR cameras write such tags into sound photos.
+warnings.filterwarnings("ignore", "Overlapping tag data", module="PIL")
 
 
 class FileError(InputError):
