@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from jsr.config import Degradation
 from jsr.data.resize import imresize
@@ -21,7 +21,7 @@ def bicubic(hr: np.ndarray, scale: int) -> np.ndarray:
 
 def blur_downscale(hr: np.ndarray, scale: int) -> np.ndarray:
     """The papers' BD, defined at ×3: a 7×7 Gaussian of σ 1.6, then the middle pixel of every nine."""
-    blurred = ndimage.gaussian_filter(hr.astype(np.float64), 1.6, mode="nearest", radius=3, axes=(0, 1))
+    blurred = scipy.ndimage.gaussian_filter(hr.astype(np.float64), 1.6, mode="nearest", radius=3, axes=(0, 1))
     return cast(blurred[1::scale, 1::scale], hr.dtype)
 
 
@@ -32,7 +32,7 @@ def camera(hr: np.ndarray, scale: int) -> np.ndarray:
     """
     generator = np.random.default_rng(zlib.crc32(np.ascontiguousarray(hr[..., 0]).data))
     blur = generator.uniform(*_CAMERA_BLUR) * generator.uniform(0.85, 1.15, 2)
-    scene = ndimage.gaussian_filter(hr.astype(np.float64), blur * scale, mode="nearest", axes=(0, 1))
+    scene = scipy.ndimage.gaussian_filter(hr.astype(np.float64), blur * scale, mode="nearest", axes=(0, 1))
     height, width = hr.shape[0] // scale, hr.shape[1] // scale
     lr = scene.reshape(height, scale, width, scale, -1).mean((1, 3))
     level = math.exp(generator.uniform(*np.log(_CAMERA_NOISE))) * lr.std((0, 1))

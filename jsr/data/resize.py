@@ -4,7 +4,7 @@ import functools
 import math
 
 import numpy as np
-import scipy.sparse
+import scipy
 
 from jsr.units import cast
 
@@ -26,7 +26,7 @@ def _cubic(x: np.ndarray) -> np.ndarray:
 
 
 @functools.lru_cache(maxsize=64)
-def _weights(source: int, target: int) -> scipy.sparse.csr_array:
+def _weights(source: int, target: int) -> "scipy.sparse.csr_array":
     scale = target / source
     shrink = min(scale, 1)
     count = math.ceil(4 / shrink) + 2

@@ -3,8 +3,8 @@
 from typing import Literal
 
 import numpy as np
+import scipy
 from PIL import Image, ImageDraw
-from scipy import ndimage
 
 from jsr.units import cast
 
@@ -27,7 +27,7 @@ def scene(seed: int) -> np.ndarray:
     for _ in range(rng.integers(3, 12)):
         _draw_leaf(canvas, rng, rng.uniform(5, 45), rng.uniform(180, 245))
 
-    radiance = ndimage.gaussian_filter(np.asarray(canvas), rng.uniform(0.8, 2.0))  # The lens.
+    radiance = scipy.ndimage.gaussian_filter(np.asarray(canvas), rng.uniform(0.8, 2.0))  # The lens.
     frame = Image.fromarray(radiance).reduce(_OVERSAMPLING)  # The detector.
     signal = np.array(frame, np.float64)
     for cells in (4, 24, 96):  # Surfaces are not evenly warm.

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 SSIM_WINDOW = 11
 
@@ -19,7 +19,7 @@ def ssim(a: np.ndarray, b: np.ndarray, peak: float) -> float:
     radius = SSIM_WINDOW // 2
 
     def local_mean(x: np.ndarray) -> np.ndarray:
-        return ndimage.gaussian_filter(x, 1.5, radius=radius, axes=(0, 1))[radius:-radius, radius:-radius]
+        return scipy.ndimage.gaussian_filter(x, 1.5, radius=radius, axes=(0, 1))[radius:-radius, radius:-radius]
 
     mean_a, mean_b = local_mean(a), local_mean(b)
     squares, product = mean_a**2 + mean_b**2, mean_a * mean_b

@@ -1,7 +1,7 @@
 """Pixels without a measurement. They are hidden from the model, and come back in the same shape."""
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 
 def fill(image: np.ndarray, holes: np.ndarray) -> np.ndarray:
@@ -11,7 +11,9 @@ def fill(image: np.ndarray, holes: np.ndarray) -> np.ndarray:
         if holes[..., channel].all():
             filled[..., channel] = 0
         elif holes[..., channel].any():
-            nearest = ndimage.distance_transform_edt(holes[..., channel], return_distances=False, return_indices=True)
+            nearest = scipy.ndimage.distance_transform_edt(
+                holes[..., channel], return_distances=False, return_indices=True
+            )
             filled[..., channel] = image[..., channel][tuple(nearest)]
     return filled
 

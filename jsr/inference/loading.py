@@ -40,6 +40,8 @@ def load(model: str | os.PathLike[str], scale: int | None = None, *, self_ensemb
 def load_network(model: str | os.PathLike[str]) -> Network:
     path = _weights_path(model)
     config, weights, notes = _read(path)
+    if path in PRETRAINED.values():  # The tests check these, and a short command would feel the check.
+        return Network(os.fspath(model), config, weights, notes)
     expected, found = models.weight_shapes(config), {name: array.shape for name, array in weights.items()}
     if wrong := sorted({name for name, _ in expected.items() ^ found.items()}):
         raise InputError(f"{path} does not fit its own config: {first_few(wrong)} missing, extra or misshapen.")

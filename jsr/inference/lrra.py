@@ -1,7 +1,7 @@
 """The Lucy-Richardson-Rosen algorithm, the LDASRNet paper's baseline without learning (Table 10)."""
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from jsr import units
 from jsr.data.resize import imresize
@@ -32,17 +32,18 @@ class LRRA(Model):
 def deconvolve(observed: np.ndarray, alpha: float = _ALPHA, beta: float = _BETA) -> np.ndarray:
     """Lucy-Richardson, with the magnitudes in its backward correlation raised to α and β, and the phases kept."""
     height, width = observed.shape
-    shape = tuple(fft.next_fast_len(side + 2 * _MARGIN, real=True) for side in observed.shape)
+    shape = tuple(scipy.fft.next_fast_len(side + 2 * _MARGIN, real=True) for side in observed.shape)
     observed = np.pad(
         observed, [(_MARGIN, shape[0] - height - _MARGIN), (_MARGIN, shape[1] - width - _MARGIN)], "symmetric"
     )
     tap = np.exp(-0.5 / _SIGMA**2)  # The 3×3 Gaussian is [tap, 1, tap] each way, so its spectrum is real.
     down, across = (
-        (1 + 2 * tap * np.cos(2 * np.pi * f)) / (1 + 2 * tap) for f in (fft.fftfreq(shape[0]), fft.rfftfreq(shape[1]))
+        (1 + 2 * tap * np.cos(2 * np.pi * f)) / (1 + 2 * tap)
+        for f in (scipy.fft.fftfreq(shape[0]), scipy.fft.rfftfreq(shape[1]))
     )
     blur, estimate = np.outer(down, across), observed
     for _ in range(_ITERATIONS):
-        ratio = fft.rfft2(observed / fft.irfft2(blur * fft.rfft2(estimate), shape), norm="forward")
+        ratio = scipy.fft.rfft2(observed / scipy.fft.irfft2(blur * scipy.fft.rfft2(estimate), shape), norm="forward")
         ratio *= np.maximum(np.abs(ratio), 1e-300) ** (beta - 1)
-        estimate = estimate * fft.irfft2(blur**alpha * ratio, shape, norm="forward")
+        estimate = estimate * scipy.fft.irfft2(blur**alpha * ratio, shape, norm="forward")
     return estimate[_MARGIN : _MARGIN + height, _MARGIN : _MARGIN + width]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from jsr import units
 from jsr.config import Normalisation
@@ -31,7 +31,7 @@ def upscale(run: Run, frame: np.ndarray, valid: np.ndarray, normalisation: Norma
     if not (hot.any() or cold.any()):
         return with_levels(run, frame, valid, levels)
 
-    hot_core, cold_core = (ndimage.minimum_filter(side, _NEAR) & valid for side in (hot, cold))
+    hot_core, cold_core = (scipy.ndimage.minimum_filter(side, _NEAR) & valid for side in (hot, cold))
     outside = valid & ~hot_core & ~cold_core
     result, lowest, highest = _within(run, frame, valid & ~hot & ~cold, outside, normalisation)
     scale = len(result) // len(frame)
@@ -44,7 +44,10 @@ def upscale(run: Run, frame: np.ndarray, valid: np.ndarray, normalisation: Norma
     uncut = run(levels.normalise(frame))
     # Ringing at such an edge is hundreds of degrees. So a fire only adds heat, and no more than was measured nearby.
     extra = np.subtract(frame, frame.clip(lowest, highest), dtype=np.float64)
-    most, least = ndimage.maximum_filter(extra, _NEAR).clip(min=0), ndimage.minimum_filter(extra, _NEAR).clip(max=0)
+    most, least = (
+        scipy.ndimage.maximum_filter(extra, _NEAR).clip(min=0),
+        scipy.ndimage.minimum_filter(extra, _NEAR).clip(max=0),
+    )
     edge = rows, columns, channels = np.nonzero(enlarge((most > least) & outside, scale))
     source = (rows // scale, columns // scale, channels)
     excess = levels.restore(uncut[edge]) - result[edge]

@@ -12,7 +12,7 @@ import numpy as np
 
 from jsr import models
 from jsr.inference.padding import confined, round_up
-from jsr.inference.sweeps import SWEEPS
+from jsr.inference.sweeps import SWEEPS, block_by_block
 from jsr.inference.tiles import Tiles
 from jsr.models import ldasr, lnlcn
 from jsr.models.kernels import fused_trunk
@@ -31,7 +31,7 @@ def run(network: Any, variables: Any, lr: np.ndarray, tile: int | None = None) -
         core = (min(tile, round_up(height, 2)), min(tile, round_up(width, 2)))
     elif jax.default_backend() == "cpu":
         if _is_a_sensors(height, width) and height * width * network.scale**2 <= _MOST_RESULT_PIXELS["cpu"]:
-            return run_whole(network, variables, lr)
+            return (block_by_block if network.config.name == "ldasr" else run_whole)(network, variables, lr)
         # Each core takes whole tiles, because XLA does not share a narrow convolution among cores.
         core = (_BAND_ROWS[network.config.name], _band_columns(width, _BLOCK_REACH[network.config.name]))
     elif height * width * network.scale**2 > _MOST_RESULT_PIXELS["accelerator"]:

@@ -54,6 +54,13 @@ def test_tiles_and_padding_change_nothing(config):
         np.testing.assert_allclose(result, plainly(model, lr), atol=2e-5)
 
 
+def test_a_sensors_frame_goes_through_whole_with_the_same_result(monkeypatch):
+    model, lr = random_network(tiny_config(model__attention_blocks="2")), np.float32(texture(60, 80, channels=1))
+    monkeypatch.setattr(tiling, "SWEEPS", None)
+    result = tiling.run(models.build(model.config), models.variables(model.weights), lr)
+    np.testing.assert_allclose(result, plainly(model, lr), atol=2e-5)
+
+
 def test_frames_of_many_sizes_share_programs_and_do_not_affect_each_other():
     model = random_network(tiny_config())
     frames = [texture(3 + 2 * index, 33 + index % 16, index) for index in range(40)]

@@ -6,6 +6,7 @@ import safetensors.numpy
 
 import jsr
 from jsr import InputError
+from jsr.inference.loading import PRETRAINED
 from jsr.io.files import whole_or_nothing
 from jsr.io.weights import WeightsFile, read_weights, write_weights
 from tests.helpers import tiny_config
@@ -39,3 +40,10 @@ def test_a_write_that_fails_leaves_the_old_file_and_nothing_else(tmp_path):
         partial.write_text("half")
         raise KeyboardInterrupt
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a.txt": "old"}
+
+
+@pytest.mark.parametrize("name", PRETRAINED)
+def test_shipped_weights_pass_the_checks_of_any_other_file(name, tmp_path):
+    (copy := tmp_path / "copy.safetensors").write_bytes(PRETRAINED[name].read_bytes())
+    assert jsr.load(copy).scale == int(name[-1])
+    assert PRETRAINED[name].with_suffix(".md").read_text(encoding="utf-8").startswith(f"# {name}\n")

@@ -1,5 +1,6 @@
 """A script, because Triton chooses its interpreter on import. It runs the fused trunk on two CPU devices."""
 
+import functools
 import os
 import threading
 
@@ -10,6 +11,7 @@ import numpy as np
 import torch
 
 from benchmarks.fused import Subject
+from jsr import models
 from jsr.data.frames import pack
 from jsr.data.sources import make_pair
 from jsr.inference import tiling
@@ -46,7 +48,8 @@ for os.environ["JSR_FUSED"] in ("0", "1"):
     trainer = Trainer(config)
     data = trainer.replicate(pack([make_pair("", "", picture(40, 48, 0, 1), None, 2)], config))
     metrics.append(np.asarray(trainer.steps[trainer.phases[0]](trainer.initial_state(model.weights), data)[1]))
-    frames.append([model.upscale(texture(6, 8)), model.upscale(texture(7, 9))])
+    whole = functools.partial(tiling.run_whole, models.build(config), models.variables(model.weights))
+    frames.append([whole(np.float32(texture(*size, channels=1))) for size in ((6, 8), (7, 9))])
 assert launched.count("forward") == 2 * 2 + 2  # Two blocks on each device, and on the frame that is not padded.
 np.testing.assert_allclose(*metrics, rtol=1e-4)
 for plain, fused in zip(*frames, strict=True):
