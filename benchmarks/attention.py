@@ -20,11 +20,12 @@ def quadratic(module: LNLCA, x: jax.Array) -> jax.Array:
 
 
 def measure(method: Any, side: int) -> tuple[float, float]:
-    """Seconds, and the bytes of scratch memory that the compiler plans. What would not fit is not timed."""
+    """Seconds, and the bytes of scratch memory. What would not fit is not timed."""
     module, x = LNLCA(64, 128, 6.0), jax.random.normal(jax.random.key(0), (1, side, side, 64))
     variables = module.init(jax.random.key(0), x[:, :4, :4])
     program: Any = jax.jit(lambda variables, x: module.apply(variables, x, method=method)).lower(variables, x).compile()
-    if (size := program.memory_analysis().temp_size_in_bytes) > _MOST_BYTES:
+    # The compiler's plan leaves out a matrix that lives inside one library call.
+    if (size := max(program.memory_analysis().temp_size_in_bytes, 4 * side**4 if method else 0)) > _MOST_BYTES:
         return jnp.nan, size
     return interleaved({"": Job(lambda: program(variables, x).block_until_ready())}, 3)[""], size
 
@@ -42,7 +43,7 @@ def main() -> None:
             print(f"{name} {side}²: {each * 1e3:.1f} ms, {size / 1e6:,.1f} MB")
         time.loglog(SIDES, [each * 1e3 for each in seconds], "o-", label=name)
         memory.loglog(SIDES, [size / 1e6 for size in sizes], "o-", label=name)
-    for axes, title in ((time, "Time (ms), where it fits in 4 GB"), (memory, "Scratch memory (MB), as compiled")):
+    for axes, title in ((time, "Time (ms), where it fits in 4 GB"), (memory, "Scratch memory (MB), as planned")):
         axes.set(title=title, xlabel="Pixels")
         axes.minorticks_off()
         axes.set_xticks(SIDES, [f"{side}²" for side in SIDES])
