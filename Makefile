@@ -7,7 +7,7 @@ TORCH ?= torch==2.13.0
 .PHONY: test demo lint benchmark
 
 test: $(VENV)/dev-installed
-	$(BIN)/python -m pytest -q -n 2
+	$(BIN)/python -m pytest -q -n 2 --dist worksteal
 
 demo: $(VENV)/installed
 	$(BIN)/python train.py --config=configs/demo.py
