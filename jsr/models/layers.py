@@ -96,6 +96,13 @@ class ChannelConv(Linear):
         return _add_bias((windows * kernel[:, 0]).sum(-1), bias)
 
 
+def _shuffle(cells: Float[Array, "b h w d"], factor: int) -> Float[Array, "b H W c"]:
+    """Each pixel's channels, ordered by row, column and channel, become a square of pixels."""
+    batch, height, width, _ = cells.shape
+    squares = cells.reshape(batch, height, width, factor, factor, -1).swapaxes(2, 3)
+    return squares.reshape(batch, height * factor, width * factor, -1)
+
+
 class UpsampleConv(Linear):
     """Nearest-neighbour upsampling and then a 3×3 convolution, folded into one low-resolution convolution.
 
@@ -108,16 +115,14 @@ class UpsampleConv(Linear):
 
     @nn.compact
     def __call__(self, x: Float[Array, "b h w i"]) -> Float[Array, "b H W o"]:
-        batch, height, width, inputs = x.shape
+        _, height, width, inputs = x.shape
         f = self.factor
         kernel, bias = self.weights((3, 3, inputs, self.features), bias=True)
         # The cell between source pixels j − 1 and j gives outputs f·j − 1 + phase. `reads` is [phase, tap, source].
         reads = np.eye(2, dtype=np.float32)[(np.add.outer(np.arange(f), np.arange(3)) >= 2).astype(int)]
         folded = jnp.einsum("pyu,qxv,yxio->uvipqo", reads, reads, kernel, precision="highest")
         cells = convolve(x, folded.reshape(2, 2, inputs, -1).astype(x.dtype), 1)
-        cells = cells.reshape(batch, height + 1, width + 1, f, f, -1).swapaxes(2, 3)
-        shuffled = cells.reshape(batch, (height + 1) * f, (width + 1) * f, -1)
-        return _add_bias(shuffled[:, 1 : 1 + height * f, 1 : 1 + width * f], bias)
+        return _add_bias(_shuffle(cells, f)[:, 1 : 1 + height * f, 1 : 1 + width * f], bias)
 
 
 class ShuffleConv(Linear):
@@ -128,15 +133,13 @@ class ShuffleConv(Linear):
 
     @nn.compact
     def __call__(self, x: Float[Array, "b h w i"]) -> Float[Array, "b H W o"]:
-        batch, height, width, inputs = x.shape
-        f = self.factor
+        inputs, f = x.shape[3], self.factor
 
         def channels_last(weight: Array) -> Array:  # Cheaper on the weights than on the map.
             return weight.reshape(-1, self.features, f * f).mT.reshape(weight.shape).astype(x.dtype)
 
         kernel, bias = jax.tree.map(channels_last, self.weights((3, 3, inputs, self.features * f * f), bias=True))
-        cells = _add_bias(convolve(x, kernel, 1), bias).reshape(batch, height, width, f, f, -1)
-        return cells.swapaxes(2, 3).reshape(batch, height * f, width * f, -1)
+        return _shuffle(_add_bias(convolve(x, kernel, 1), bias), f)
 
 
 def bilinear(x: Float[Array, "b h w c"], scale: int) -> Float[Array, "b H W c"]:
