@@ -29,15 +29,20 @@ def confined(shape: tuple[int, ...], size: Int[Array, " 2"]) -> contextlib.Abstr
     must repeat the frame's edge, which is what bilinear upsampling reads there.
     """
 
+    def zero_beyond(x: Array) -> Array:
+        return jnp.where(box(x.shape[1:3], (0, 0), size * (x.shape[1] // shape[0]))[..., None], x, 0)
+
     def intercept(call: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> Any:
         module = context.module
+        if context.method_name in ("deepen", "upsample") and module.execution.fused:
+            return call(zero_beyond(*args), size)
         if context.method_name != "__call__" or not args:
             return call(*args, **kwargs)
         x, *given = args
         if isinstance(module, layers.UpsampleConv | layers.ShuffleConv) or (
             isinstance(module, layers.Conv) and module.size > 1
         ):
-            return call(jnp.where(box(x.shape[1:3], (0, 0), size * (x.shape[1] // shape[0]))[..., None], x, 0))
+            return call(zero_beyond(x))
         if all(value is None for value in given):
             inside = box(shape, (0, 0), size).astype(jnp.float32)
             if isinstance(module, ldasr.Block):

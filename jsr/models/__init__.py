@@ -11,7 +11,7 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from jax.typing import DTypeLike
 
 from jsr.config import Config
-from jsr.models.kernels import fused_trunk
+from jsr.models.kernels.tuning import Tuning
 from jsr.models.layers import RANDOM_FEATURES, REPEATED, Execution, Linear
 from jsr.models.ldasr import LDASRNet
 from jsr.models.lnlcn import LNLCN
@@ -27,8 +27,8 @@ def build(config: Config, dtype: DTypeLike = jnp.float32) -> nn.Module:
     return NETWORKS[config.model.name](config.scale, config.model, execution)
 
 
-def fused(network: Any, tuning: fused_trunk.Tuning | None) -> Any:
-    """The same network with its blocks fused. Its blocks can then be neither watched nor confined to a part."""
+def fused(network: Any, tuning: Tuning | None) -> Any:
+    """The same network with its blocks fused. They can then no longer be watched."""
     return network.clone(execution=network.execution._replace(fused=tuning))
 
 

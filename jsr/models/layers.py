@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from flax import linen as nn
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-from jsr.models.kernels.convolution import convolve
-from jsr.models.kernels.fused_trunk import Tuning
+from jsr.models.kernels.convolution import convolve, fold
+from jsr.models.kernels.tuning import Tuning
 
 RANDOM_FEATURES = "random_features"  # Weights of this name are drawn once and never trained.
 REPEATED = "groups/"  # Weights under this name have a first axis with one entry for each group.
@@ -118,10 +117,7 @@ class UpsampleConv(Linear):
         _, height, width, inputs = x.shape
         f = self.factor
         kernel, bias = self.weights((3, 3, inputs, self.features), bias=True)
-        # The cell between source pixels j − 1 and j gives outputs f·j − 1 + phase. `reads` is [phase, tap, source].
-        reads = np.eye(2, dtype=np.float32)[(np.add.outer(np.arange(f), np.arange(3)) >= 2).astype(int)]
-        folded = jnp.einsum("pyu,qxv,yxio->uvipqo", reads, reads, kernel, precision="highest")
-        cells = convolve(x, folded.reshape(2, 2, inputs, -1).astype(x.dtype), 1)
+        cells = convolve(x, fold(kernel, f).reshape(2, 2, inputs, -1).astype(x.dtype), 1)
         return _add_bias(_shuffle(cells, f)[:, 1 : 1 + height * f, 1 : 1 + width * f], bias)
 
 

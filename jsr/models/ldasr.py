@@ -4,10 +4,10 @@ import math
 
 import jax.numpy as jnp
 from flax import linen as nn
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 from jsr.config import Branch, ModelConfig
-from jsr.models.kernels import fused_trunk
+from jsr.models.kernels import fused_stages, fused_trunk
 from jsr.models.layers import (
     ChannelConv,
     Conv,
@@ -139,20 +139,27 @@ class LDASRNet(nn.Module):
         self.out = Conv(self.config.channels, zero_start=self.config.zero_output)
 
     def __call__(self, lr: Float[Array, "b h w c"]) -> Float[Array, "b H W c"]:
-        x = self.embed(lr)
-        if self.execution.fused and x.size <= fused_trunk.MOST_VALUES:
+        return self.reconstruct(lr, self.deepen(self.embed(lr)))
+
+    def deepen(self, x: Float[Array, "b h w d"], size: Int[Array, " 2"] | None = None) -> Float[Array, "b h w d"]:
+        """Through all blocks. Fused ones cannot be confined from outside, so they are told a padded frame's size."""
+        if self.execution.fused and x[0].size <= fused_trunk.MOST_VALUES:
             weights = [self.variables["params"][f"blocks_{index}"] for index in range(self.config.blocks)]
             plain = Block(self.config, self.config.branches, parent=None)
-            return self.reconstruct(lr, fused_trunk.through_blocks(plain, self.execution.fused, weights, x))
+            return fused_trunk.through_blocks(plain, self.execution.fused, weights, x, size)
         for block in self.blocks:
             x = block(x)
-        return self.reconstruct(lr, x)
+        return x
 
     def embed(self, lr: Float[Array, "b h w c"]) -> Float[Array, "b h w d"]:
         return self.stem(lr.astype(self.execution.dtype))
 
     def reconstruct(self, lr: Float[Array, "b h w c"], deep: Float[Array, "b h w d"]) -> Float[Array, "b H W c"]:
-        x = self.embed(lr) + self.trunk(deep)
+        return self.upsample(self.embed(lr) + self.trunk(deep)) + bilinear(lr, self.scale)
+
+    def upsample(self, x: Float[Array, "b h w d"], size: Int[Array, " 2"] | None = None) -> Float[Array, "b H W c"]:
+        if (tuning := self.execution.fused) and tuning.spread:
+            return fused_stages.upsample(tuning, self.variables["params"], stage_factors(self.scale), x, size)
         for stage in self.stages:
             x = stage(x)
-        return self.out(x).astype(jnp.float32) + bilinear(lr, self.scale)
+        return self.out(x).astype(jnp.float32)

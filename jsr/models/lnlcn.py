@@ -3,9 +3,10 @@
 import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 from jsr.config import ModelConfig
+from jsr.models.kernels import fused_residuals
 from jsr.models.layers import Conv, Execution, ShuffleConv, stage_factors
 from jsr.models.lnlca import LNLCA, Context
 from jsr.models.soca import SOCA, Moments
@@ -31,6 +32,7 @@ class Group(nn.Module):
     """The deep feature fusion attention group (DFFAG)."""
 
     config: ModelConfig
+    execution: Execution = Execution()
 
     def setup(self) -> None:
         self.blocks = [ResidualBlock() for _ in range(self.config.blocks)]
@@ -40,10 +42,16 @@ class Group(nn.Module):
 
     def __call__(self, x: Float[Array, "b h w c"], source: Float[Array, "b h w c"]) -> tuple[Array, None]:
         """In the form that `scan` takes."""
-        deep = x
+        return self.finish(x, self.deepen(x), source), None
+
+    def deepen(self, x: Float[Array, "b h w c"], size: Int[Array, " 2"] | None = None) -> Float[Array, "b h w c"]:
+        """Through all blocks. Fused ones cannot be confined from outside, so they are told a padded frame's size."""
+        if self.execution.fused and x.size <= fused_residuals.MOST_VALUES:
+            weights = [self.variables["params"][f"blocks_{index}"] for index in range(self.config.blocks)]
+            return fused_residuals.through_blocks(self.execution.fused, weights, x, size)
         for block in self.blocks:
-            deep = block(deep)
-        return self.finish(x, deep, source), None
+            x = block(x)
+        return x
 
     def context(self, deep: Float[Array, "b h w c"], moments: Moments, counted: Float[Array, "h w"]) -> Context:
         return self.lnlca.context(self.soca(deep, moments), counted)
@@ -75,7 +83,7 @@ class LNLCN(nn.Module):
             length=config.groups,
             unroll=1 if execution.scan else config.groups,
             check_constancy_invariants=False,
-        )(config)
+        )(config, execution)
         self.stages = [ShuffleConv(config.width, factor) for factor in stage_factors(self.scale)]
         self.out = Conv(config.channels, zero_start=config.zero_output)
 

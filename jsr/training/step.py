@@ -15,7 +15,7 @@ from jsr.config import Config
 from jsr.data.augment import Batch
 from jsr.data.batches import Patches, make_batch
 from jsr.data.frames import Frames
-from jsr.models.kernels import fused_trunk
+from jsr.models.kernels import tuning
 from jsr.training import dividing
 from jsr.training.phases import Phase, plan
 from jsr.training.stacking import Stacking, Stacks
@@ -33,8 +33,8 @@ class Trainer:
             self.precision = "float32" if devices[0].platform == "cpu" else "bfloat16"
         self.mesh = Mesh(np.array(devices), ("batch",), axis_types=(AxisType.Auto,))
         self._everywhere = NamedSharding(self.mesh, PartitionSpec())
-        tuning = None if config.train.rematerialise else fused_trunk.chosen(config.model)
-        self._network = models.fused(models.build(config, jnp.dtype(self.precision)), tuning)
+        tiles = None if config.train.rematerialise else tuning.chosen(config.model, self.precision, gradient=True)
+        self._network = models.fused(models.build(config, jnp.dtype(self.precision)), tiles)
         self._shapes = models.weight_shapes(config)
         self._trained, self._fixed = (
             Stacking({name: shape for name, shape in self._shapes.items() if models.is_trained(name) == trained})

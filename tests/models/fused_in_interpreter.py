@@ -1,5 +1,6 @@
-"""A script, because Triton chooses its interpreter on import. It runs the fused trunk on two CPU devices."""
+"""A script, because Triton chooses its interpreter on import. It runs the Triton kernels on two CPU devices."""
 
+import collections
 import functools
 import os
 import threading
@@ -9,48 +10,60 @@ os.environ |= {"TRITON_INTERPRET": "1", "JAX_NUM_CPU_DEVICES": "2"}
 import jax
 import numpy as np
 import torch
+from jax.experimental.buffer_callback import buffer_callback
 
-from benchmarks.fused import Subject
-from jsr import models
+from benchmarks.fused import SUBJECTS, Subject
+from jsr import config_files, models
 from jsr.data.frames import pack
 from jsr.data.sources import make_pair
 from jsr.inference import tiling
-from jsr.models.kernels import block_triton, fused_trunk
+from jsr.models.kernels import triton_call
 from jsr.training.step import Trainer
 from tests.helpers import picture, random_network, texture, tiny_config
 
 launched, lock = [], threading.Lock()
 
 
-def interpret(kernel, *inputs, grid, out_shape, num_warps, num_stages, **constants):
-    def on_host(*arrays):
-        outputs = jax.tree.map(lambda like: torch.full(like.shape, torch.nan), out_shape)  # So that a gap shows.
+def interpret(kernel, read, written, grid, num_warps, num_stages, **constants):
+    def on_host(_, outputs, *inputs):
+        given = (torch.tensor(np.asarray(buffer)) for buffer in inputs)
+        arguments = [each if isinstance(each, int) else next(given) for each in (*read, *written)]
         with lock:
-            launched.append(kernel)
-            tensors = [torch.tensor(np.asarray(array)) for array in arrays]
-            getattr(block_triton, kernel)[grid](*tensors, *jax.tree.leaves(outputs), **constants)
-        return jax.tree.map(torch.Tensor.numpy, outputs)
+            launched.append(kernel.__name__)
+            kernel[grid](*arguments, **constants | {"PRECISION": "ieee"})  # It knows no other.
+        for buffer, tensor in zip(outputs, arguments[len(read) :], strict=True):
+            np.asarray(buffer)[...] = tensor.numpy()
 
-    return jax.pure_callback(on_host, out_shape, *inputs)
+    shapes = [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in written]
+    return buffer_callback(on_host, shapes)(*(each for each in (*read, *written) if not isinstance(each, int)))
 
 
-fused_trunk.launch, fused_trunk.device_suits = interpret, lambda: True
-config = tiny_config(model__width=40, model__zero_output=False, train__batch_size=2, optimizer__name="adam")
-tuning = fused_trunk.Tuning(fused_trunk.Launch(32, 2), fused_trunk.Launch(64, 1))
-error = Subject(config.replace({"model.blocks": 3})).error(tuning, "float32", (2, 7, 11))
-assert error < 1e-4, error
-assert sorted(launched) == ["backward"] * 4 + ["forward"] * 3 + ["weight_gradients"] * 3
+triton_call.call, triton_call.capability, triton_call.cores = interpret, lambda: 90, lambda: 2
+jax.lax.empty = lambda shape, dtype: jax.numpy.full(shape, np.nan, dtype)  # So that a gap shows.
 
+for network, (name, settings) in SUBJECTS.items():
+    subject = Subject(config_files.load(name).replace(settings))
+    for shape, gradient in ((2, 7, 11), True), ((1, 7, 11), False):
+        for title, error, _ in subject.checks(shape, gradient, ["float32"]):
+            assert error < 1e-4, (network, title, error)
+assert collections.Counter(launched) == {
+    **{"forward": 8, "backward": 4, "kernel_gradients": 1, "spread": 2, "refine": 2},
+    **{"residual_forward": 16, "residual_backward": 8, "residual_kernel_gradients": 2},
+}
+
+config = tiny_config("ldasr_x3", model__width=40, train__batch_size=2, augment__moda=())
 model, metrics, frames = random_network(config), [], []
 tiling._is_a_sensors = lambda height, width: (height, width) == (6, 8)
 for os.environ["JSR_FUSED"] in ("0", "1"):
     launched.clear()
+    tiling._program.cache_clear()
     trainer = Trainer(config)
-    data = trainer.replicate(pack([make_pair("", "", picture(40, 48, 0, 1), None, 2)], config))
+    data = trainer.replicate(pack([make_pair("", "", picture(42, 48, 0, 3), None, 3)], config))
     metrics.append(np.asarray(trainer.steps[trainer.phases[0]](trainer.initial_state(model.weights), data)[1]))
     whole = functools.partial(tiling.run_whole, models.build(config), models.variables(model.weights))
-    frames.append([whole(np.float32(texture(*size, channels=1))) for size in ((6, 8), (7, 9))])
-assert launched.count("forward") == 2 * 2 + 2  # Two blocks on each device, and on the frame that is not padded.
+    frames.append([whole(np.float32(texture(*size, channels=3))) for size in ((6, 8), (7, 9))])
+assert launched.count("forward") == 3 * (2 + 2)  # On each device, and on each frame.
+assert launched.count("spread") == 2
 np.testing.assert_allclose(*metrics, rtol=1e-4)
 for plain, fused in zip(*frames, strict=True):
     np.testing.assert_allclose(fused, plain, atol=1e-5)

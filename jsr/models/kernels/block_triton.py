@@ -1,25 +1,29 @@
 """LDASRNet's block as Triton kernels, for a width of 40.
 
 Three neighbouring pixels are 120 contiguous values, so a 3×3 convolution is three [M, 128] × [128, 64] products.
-Only the means need a whole image, so each launch finishes one block and enters the next. A program takes R tiles of
-M pixels from one image, which has N pixels in rows of W. Weights come padded with zeros to 64 channels.
+Only the means need a whole image, so each launch finishes one block and enters the next. Each of P programs takes
+R tiles of M pixels from one of B images, which have N pixels in rows of W. `fused_trunk` describes the arrays.
 """
 
 import triton
 import triton.language as tl
 
 C = tl.constexpr(40)
+# Where each kernel starts in a block's matrices, and the rest in its vectors.
+PIXEL, LEAVE, ENTER, MATRICES = (tl.constexpr(64 * row) for row in (384, 448, 512, 576))
+DENSE, CHANNEL_TAPS, MIX_TAPS, MIX_BIAS, VECTORS = (tl.constexpr(place) for place in (64, 128, 131, 134, 192))
+X, H, MIXED = (tl.constexpr(part) for part in range(3))
+DENTER, DPIXEL, DY, DPLAIN = (tl.constexpr(part) for part in (0, 1, 2, 3))
 
 
 @triton.jit
-def _dot(a, b, total=None):
-    # Three TF32 products come close to float32. One would round a temperature visibly.
-    return tl.dot(a.to(b.dtype), b, total, input_precision="tf32x3")
+def dot(a, b, PRECISION: tl.constexpr, total=None):
+    return tl.dot(a.to(b.dtype), b, total, input_precision=PRECISION)
 
 
 @triton.jit
-def _slope(x):
-    return tl.where(x > 0, 1.0, 0.2)
+def activate(x):
+    return tl.maximum(x, 0.2 * x)
 
 
 @triton.jit
@@ -39,128 +43,209 @@ def _places(pixels, N: tl.constexpr):
 
 
 @triton.jit
+def _image(maps, slot, image, PARTS: tl.constexpr, B: tl.constexpr, N: tl.constexpr):
+    """One image's first part. The others follow, N·C apart."""
+    return maps + (slot * B + image).to(tl.int64) * (PARTS * N * C)
+
+
+@triton.jit
 def _strip(image, pixels, down, N: tl.constexpr, W: tl.constexpr):
     """Each pixel with its left and right neighbours, `down` rows away. Outside the image they are zero."""
     k, shifted, column = tl.arange(0, 128)[None, :], (pixels + down * W)[:, None], (pixels % W)[:, None]
-    in_rows = (shifted >= 0) & (shifted < N) & (pixels < N)[:, None]
+    in_rows = (shifted >= 0) & (shifted < N)
     in_columns = ((column > 0) | (k >= C)) & ((column < W - 1) | (k < 2 * C)) & (k < 3 * C)
     return tl.load(image + (shifted - 1) * C + k, mask=in_rows & in_columns, other=0.0)
 
 
 @triton.jit
-def _convolve(image, pixels, kernel, N: tl.constexpr, W: tl.constexpr):
+def _rows(kernel, UNROLL: tl.constexpr):
+    return _early(kernel, 128, UNROLL), _early(kernel + 8192, 128, UNROLL), _early(kernel + 16384, 128, UNROLL)
+
+
+@triton.jit
+def _early(weights, rows: tl.constexpr, UNROLL: tl.constexpr):
+    if UNROLL >= 2:
+        return _matrix(weights, rows)
+    else:
+        return weights
+
+
+@triton.jit
+def _late(weights, rows: tl.constexpr, UNROLL: tl.constexpr):
+    if UNROLL >= 2:
+        return weights
+    else:
+        return _matrix(weights, rows)
+
+
+@triton.jit
+def _convolve(image, pixels, kernel, N: tl.constexpr, W: tl.constexpr, PRECISION: tl.constexpr, UNROLL: tl.constexpr):
     total = tl.zeros((pixels.shape[0], 64), tl.float32)
-    for row in range(3):
-        total = _dot(_strip(image, pixels, row - 1, N, W), _matrix(kernel + row * 8192, 128), total)
+    if UNROLL:
+        for row in tl.static_range(3):
+            total = dot(_strip(image, pixels, row - 1, N, W), _late(kernel[row], 128, UNROLL), PRECISION, total)
+    else:
+        for line in range(3):
+            total = dot(_strip(image, pixels, line - 1, N, W), _matrix(kernel[0] + line * 8192, 128), PRECISION, total)
     return total
 
 
 @triton.jit
+def _total(sums, P: tl.constexpr, STRIDE: tl.constexpr):
+    """Of the vectors that an image's programs left."""
+    rows: tl.constexpr = 8 if P <= 8 else 32
+    total = tl.zeros((rows, 64), tl.float32)
+    for first in tl.static_range(0, P, rows):
+        programs = first + tl.arange(0, rows)[:, None]
+        total += tl.load(sums + programs * STRIDE + tl.arange(0, 64)[None, :], mask=programs < P, other=0.0)
+    return tl.sum(total, 0)
+
+
+@triton.jit
+def _along_channels(z, taps, direction: tl.constexpr):
+    """A convolution of three taps or, with a direction of −1, its transpose. `z` ends in zeros, so it can wrap."""
+    channels = tl.arange(0, 64)
+    before, after = tl.gather(z, (channels - direction) & 63, 0), tl.gather(z, (channels + direction) & 63, 0)
+    return tl.load(taps) * before + tl.load(taps + 1) * z + tl.load(taps + 2) * after
+
+
+@triton.jit
 def forward(
-    x, h, gates, shares, plain, pixel, pixel_bias, leave, next_enter,
-    y_out, next_h_out, mixed_out, sums_out,
-    N: tl.constexpr, W: tl.constexpr, M: tl.constexpr, R: tl.constexpr, SAVE: tl.constexpr,
+    block, size, matrices, vectors, maps, sums, notes,
+    B: tl.constexpr, N: tl.constexpr, W: tl.constexpr, M: tl.constexpr, R: tl.constexpr, P: tl.constexpr,
+    SLOTS: tl.constexpr, PARTS: tl.constexpr, FINISHES: tl.constexpr, ENTERS: tl.constexpr, PRECISION: tl.constexpr,
+    UNROLL: tl.constexpr,
 ):  # fmt: skip
+    """Finish `block` and enter the next one. Only the first `size` rows and columns count."""
     program, image, channels = tl.program_id(0), tl.program_id(1), tl.arange(0, 64)
-    start = image * (N * C)
-    gate, share = tl.load(gates + image * 64 + channels)[None, :], tl.load(shares + image)
-    bias = tl.load(pixel_bias + channels)[None, :]
-    sums = tl.zeros((64,), tl.float32)
+    own, following = (
+        _image(maps, block % SLOTS, image, PARTS, B, N),
+        _image(maps, (block + 1) % SLOTS, image, PARTS, B, N),
+    )
+    matrices, vectors = matrices + block * MATRICES, vectors + block * VECTORS
+    height, width = tl.load(size), tl.load(size + 1)
+    if FINISHES:
+        means = _total(sums + (block * B + image) * (P * 64), P, 64) / (height * width)
+        gate = tl.sigmoid(_along_channels(means, vectors + CHANNEL_TAPS, 1))
+        hidden = _along_channels(means, vectors + MIX_TAPS, 1) + tl.load(vectors + MIX_BIAS)
+        share = tl.sigmoid(tl.sum(tl.maximum(hidden, 0.0) * tl.load(vectors + DENSE + channels)))
+        bias = tl.load(vectors + channels)[None, :]
+        if PARTS > MIXED and program == 0:
+            note = notes + (block * B + image) * 256
+            tl.store(note + channels, means)
+            tl.store(note + 64 + channels, gate)
+            tl.store(note + 128 + channels, hidden)
+            tl.store(note + 192, share)
+        rows = _rows(matrices, UNROLL)
+        pixel, leave = _early(matrices + PIXEL, 64, UNROLL), _early(matrices + LEAVE, 64, UNROLL)
+    if ENTERS:
+        enter = _early(matrices + MATRICES + ENTER, 64, UNROLL)
+    total = tl.zeros((M, 64), tl.float32)
     for tile in range(R):
         pixels = (program * R + tile) * M + tl.arange(0, M)
         at, inside = _places(pixels, N)
-        at += start
-        u = _load(h, at, inside) * gate
-        attended = u * (1 + tl.sigmoid(_dot(u, _matrix(pixel, 64)) + bias))
-        mixed = share * attended + (1 - share) * _convolve(h + start, pixels, plain, N, W)
-        if SAVE:
-            tl.store(mixed_out + at, mixed, mask=inside)
-        y = _load(x, at, inside) + _dot(mixed * _slope(mixed), _matrix(leave, 64))
-        tl.store(y_out + at, y, mask=inside)
-        entered = _dot(y, _matrix(next_enter, 64))
-        entered *= _slope(entered)
-        tl.store(next_h_out + at, entered, mask=inside)
-        sums += tl.sum(entered, 0)
-    tl.store(sums_out + (image * tl.num_programs(0) + program) * 64 + channels, sums)
+        if FINISHES:
+            u, x = _load(own + H * N * C, at, inside) * gate[None, :], _load(own, at, inside)
+            plain = _convolve(own + H * N * C, pixels, rows, N, W, PRECISION, UNROLL)
+            attended = u + u * tl.sigmoid(dot(u, _late(pixel, 64, UNROLL), PRECISION) + bias)
+            mixed = activate(plain + share * (attended - plain)).to(maps.dtype.element_ty)
+            if PARTS > MIXED:
+                tl.store(own + MIXED * N * C + at, mixed, mask=inside)
+            y = dot(mixed, _late(leave, 64, UNROLL), PRECISION, x).to(maps.dtype.element_ty)
+            tl.store(following + at, y, mask=inside)
+        else:
+            y = tl.load(following + at, mask=inside, other=0.0)
+        if ENTERS:
+            entered = activate(dot(y, _late(enter, 64, UNROLL), PRECISION))
+            entered = tl.where(((pixels < height * W) & (pixels % W < width))[:, None], entered, 0.0)
+            tl.store(following + H * N * C + at, entered, mask=inside)
+            total += entered
+    if ENTERS:
+        tl.store(sums + (((block + 1) * B + image) * P + program) * 64 + channels, tl.sum(total, 0))
 
 
 @triton.jit
 def backward(
-    next_dy, next_dh, next_dplain, next_dmeans, next_h, next_plain_t, next_enter_t,
-    h, mixed, gates, shares, pixel, pixel_t, pixel_bias, leave_t,
-    next_denter_out, dy_out, dpixel_out, dh_out, dplain_out, sums_out,
-    N: tl.constexpr, W: tl.constexpr, M: tl.constexpr, R: tl.constexpr,
+    block, matrices, transposed, vectors, maps, notes, flows, sums,
+    B: tl.constexpr, N: tl.constexpr, W: tl.constexpr, M: tl.constexpr, R: tl.constexpr, P: tl.constexpr,
+    FINISHES: tl.constexpr, ENTERS: tl.constexpr, PRECISION: tl.constexpr, UNROLL: tl.constexpr,
 ):  # fmt: skip
-    """Back through the next block's 3×3 and entry, and then through this block as far as its own 3×3.
-
-    `dNAME` is the gradient at the output of layer NAME, and `_t` marks a transposed kernel.
-    """
+    """Back through the next block's 3×3 and entry, and then through `block` as far as its own 3×3."""
     program, image, channels = tl.program_id(0), tl.program_id(1), tl.arange(0, 64)
-    start = image * (N * C)
-    gate, share = tl.load(gates + image * 64 + channels)[None, :], tl.load(shares + image)
-    bias, pooled = tl.load(pixel_bias + channels)[None, :], tl.load(next_dmeans + image * 64 + channels)[None, :]
-    dgate, dlogit = tl.zeros((64,), tl.float32), tl.zeros((64,), tl.float32)
+    own, following = _image(maps, block, image, 3, B, N), _image(maps, block + 1, image, 3, B, N)
+    # The flows have a slot before the first block's, for the gradient of the input.
+    out, later = _image(flows, block + 1, image, 4, B, N), _image(flows, block + 2, image, 4, B, N)
+    matrices, transposed = matrices + block * MATRICES, transposed + block * MATRICES
+    vectors, notes = vectors + block * VECTORS, notes + (block * B + image) * 256
+    if ENTERS:
+        left, note, taps = sums + ((block + 1) * B + image) * (P * 128), notes + B * 256, vectors + VECTORS
+        gates, passes = tl.load(note + 64 + channels), tl.load(note + 128 + channels) > 0
+        dgates = _total(left, P, 128) * gates * (1 - gates)
+        dhidden = tl.where(passes, tl.sum(_total(left + 64, P, 128)) * tl.load(taps + DENSE + channels), 0.0)
+        dmeans = _along_channels(dgates, taps + CHANNEL_TAPS, -1) + _along_channels(dhidden, taps + MIX_TAPS, -1)
+        rows, enter_t = _rows(transposed + MATRICES, UNROLL), _early(transposed + MATRICES + ENTER, 64, UNROLL)
+    if FINISHES:
+        gate, share = tl.load(notes + 64 + channels)[None, :], tl.load(notes + 192)
+        bias = tl.load(vectors + channels)[None, :]
+        pixel, pixel_t = _early(matrices + PIXEL, 64, UNROLL), _early(transposed + PIXEL, 64, UNROLL)
+        leave_t = _early(transposed + LEAVE, 64, UNROLL)
+    dgate, dlogit = tl.zeros((M, 64), tl.float32), tl.zeros((M,), tl.float32)
     for tile in range(R):
         pixels = (program * R + tile) * M + tl.arange(0, M)
         at, inside = _places(pixels, N)
-        at += start
-        dh = _convolve(next_dplain + start, pixels, next_plain_t, N, W) + _load(next_dh, at, inside) + pooled
-        denter = tl.where(inside, dh * _slope(_load(next_h, at, inside)), 0.0)
-        tl.store(next_denter_out + at, denter, mask=inside)
-        dy = _load(next_dy, at, inside) + _dot(denter, _matrix(next_enter_t, 64))
-        tl.store(dy_out + at, dy, mask=inside)
-
-        mix, entered = _load(mixed, at, inside), _load(h, at, inside)
-        dmixed = _dot(dy, _matrix(leave_t, 64)) * _slope(mix)
-        tl.store(dplain_out + at, (1 - share) * dmixed, mask=inside)
-        u = entered * gate
-        s = tl.sigmoid(_dot(u, _matrix(pixel, 64)) + bias)
-        # At the share's logit, which needs no second look at the plain branch.
-        dlogit += tl.sum(share * dmixed * (u * (1 + s) - mix), 0)
-        dpixel = share * dmixed * u * s * (1 - s)
-        tl.store(dpixel_out + at, dpixel, mask=inside)
-        du = share * dmixed * (1 + s) + _dot(dpixel, _matrix(pixel_t, 64))
-        dgate += tl.sum(du * entered, 0)
-        tl.store(dh_out + at, du * gate, mask=inside)
-    slot = sums_out + (image * tl.num_programs(0) + program) * 128 + channels
-    tl.store(slot, dgate)
-    tl.store(slot + 64, dlogit)
+        if ENTERS:
+            dh = _convolve(later + DPLAIN * N * C, pixels, rows, N, W, PRECISION, UNROLL)
+            dh += _load(later + DENTER * N * C, at, inside) + dmeans[None, :] * (1 / N)
+            denter = tl.where(_load(following + H * N * C, at, inside) > 0, dh, 0.2 * dh)
+            denter = tl.where(inside, denter, 0.0).to(flows.dtype.element_ty)
+            passed = _load(later + DY * N * C, at, inside)
+            dy = dot(denter, _late(enter_t, 64, UNROLL), PRECISION, passed).to(flows.dtype.element_ty)
+            tl.store(later + DENTER * N * C + at, denter, mask=inside)
+            tl.store(out + DY * N * C + at, dy, mask=inside)
+        else:
+            dy = tl.load(out + DY * N * C + at, mask=inside, other=0.0)
+        if FINISHES:
+            mixed, entered = _load(own + MIXED * N * C, at, inside), _load(own + H * N * C, at, inside)
+            dmixed = dot(dy, _late(leave_t, 64, UNROLL), PRECISION) * tl.where(mixed > 0, 1.0, 0.2)
+            tl.store(out + DPLAIN * N * C + at, (1 - share) * dmixed, mask=inside)
+            u, dattended = entered * gate, share * dmixed
+            s = tl.sigmoid(dot(u, _late(pixel, 64, UNROLL), PRECISION) + bias)
+            # At the share's logit, which needs no second look at the plain branch.
+            dlogit += tl.sum(dattended * (u + u * s - tl.minimum(mixed, 5 * mixed)), 1)
+            dpixel = (dattended * u * s * (1 - s)).to(flows.dtype.element_ty)
+            tl.store(out + DPIXEL * N * C + at, dpixel, mask=inside)
+            du = dot(dpixel, _late(pixel_t, 64, UNROLL), PRECISION, dattended + dattended * s)
+            dgate += du * entered
+            tl.store(out + DENTER * N * C + at, du * gate, mask=inside)  # The next launch completes it.
+    if FINISHES:
+        slot = sums + ((block * B + image) * P + program) * 128 + channels
+        tl.store(slot, tl.sum(dgate, 0))
+        tl.store(slot + 64, tl.where(channels == 0, tl.sum(dlogit), 0.0))
 
 
 @triton.jit
-def weight_gradients(
-    x, h, mixed, gates, denter, dy, dpixel, dplain, out, N: tl.constexpr, W: tl.constexpr, M: tl.constexpr
+def kernel_gradients(
+    maps, flows, out, B: tl.constexpr, N: tl.constexpr, W: tl.constexpr, M: tl.constexpr, PRECISION: tl.constexpr
 ):
-    """Six jobs for each image: the three rows of the 3×3 kernel, then the entry, the exit and the pixel gate.
+    """Each image's share of each block's, as [120, 160]: the 3×3 kernel's rows side by side, then the 1×1 kernels.
 
-    Each fills 120 rows. A 1×1 kernel takes the first 40, its bias the next one, and zeros the rest.
+    Either job is one product of three maps side by side with three flows. Of the 1×1 job, the diagonal counts.
     """
-    job, image, channels = tl.program_id(0), tl.program_id(1), tl.arange(0, 64)
-    start, slot = image * (N * C), out + (image * tl.num_programs(0) + job) * (3 * C * C)
-    rows, columns = tl.arange(0, 128)[:, None], channels[None, :]
-    if job < 3:
-        wide = tl.zeros((128, 64), tl.float32)
-        for first in range(0, N, M):
-            pixels = first + tl.arange(0, M)
-            at, inside = _places(pixels, N)
-            gradient = tl.load(dplain + start + at, mask=inside, other=0.0)
-            wide = _dot(tl.trans(_strip(h + start, pixels, job - 1, N, W)), gradient, wide)
-        tl.store(slot + rows * C + columns, wide, mask=(rows < 3 * C) & (columns < C))
-    else:
-        inputs, gradients = x, denter
-        if job == 4:
-            inputs, gradients = mixed, dy
-        if job == 5:
-            inputs, gradients = h, dpixel
-        square, bias = tl.zeros((64, 64), tl.float32), tl.zeros((64,), tl.float32)
-        for begin in range(0, N, M):
-            places, within = _places(begin + tl.arange(0, M), N)
-            values = _load(inputs + start, places, within)
-            values *= tl.where(job == 4, _slope(values), 1.0)
-            flowing = tl.load(gradients + start + places, mask=within, other=0.0)
-            square = _dot(tl.trans(values), flowing, square)
-            bias += tl.sum(flowing.to(tl.float32), 0)
-        square *= tl.where(job == 5, tl.load(gates + image * 64 + channels), 1.0)[:, None]
-        tl.store(slot + channels[:, None] * C + columns, square, mask=(channels < C)[:, None] & (columns < C))
-        tl.store(slot + C * C + channels, bias, mask=channels < C)
-        tl.store(slot + rows * C + columns, 0.0, mask=(rows > C) & (rows < 3 * C) & (columns < C))
+    squares, image, block = tl.program_id(0) == 1, tl.program_id(1), tl.program_id(2)
+    maps, flows = _image(maps, block, image, 3, B, N), _image(flows, block + 1, image, 4, B, N)
+    k = tl.arange(0, 128)[None, :]
+    third = (k >= C).to(tl.int32) + (k >= 2 * C).to(tl.int32)
+    across, down = tl.where(squares, 0, third - 1), tl.where(squares, 0, (1 - third) * W)
+    maps += (tl.where(squares, third, H) * N + across - third) * C + k
+    flows += (tl.where(squares, third, DPLAIN) * N + down - third) * C + k
+    total = tl.zeros((128, 128), tl.float32)
+    for first in range(0, N, M):
+        pixels = (first + tl.arange(0, M))[:, None]
+        inside, column, row = (pixels < N) & (k < 3 * C), pixels % W + across, pixels + down
+        values = tl.load(maps + pixels * C, mask=inside & (column >= 0) & (column < W), other=0.0)
+        flowing = tl.load(flows + pixels * C, mask=inside & (row >= 0) & (row < N), other=0.0)
+        total = dot(tl.trans(values), flowing, PRECISION, total)
+    rows = tl.arange(0, 128)[:, None]
+    wanted = (rows < 3 * C) & (k < 3 * C) & (~squares | (rows // C == third))
+    out += (block * B + image) * (12 * C * C) + rows * (4 * C)
+    tl.store(out + k + tl.where(squares, (3 - third) * C, 0), total, mask=wanted)

@@ -8,6 +8,7 @@ import functools
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
@@ -20,6 +21,13 @@ _FEW_CHANNELS = 3  # These would fill a sliver of each vector in a convolution.
 def plain_convolve(x: Float[Array, "b h w i"], kernel: Float[Array, "k k i o"], padding: int) -> Array:
     """Cross-correlation over `padding` zeros on every side."""
     return lax.conv_general_dilated(x, kernel, (1, 1), [(padding, padding)] * 2, None, None, ("NHWC", "HWIO", "NHWC"))
+
+
+def fold(kernel: Float[Array, "3 3 i o"], factor: int) -> Float[Array, "2 2 i factor factor o"]:
+    """The kernel that gives every phase of nearest-neighbour upsampling and then `kernel`."""
+    # The cell between source pixels j − 1 and j gives outputs f·j − 1 + phase. `reads` is [phase, tap, source].
+    reads = np.eye(2, dtype=np.float32)[(np.add.outer(np.arange(factor), np.arange(3)) >= 2).astype(int)]
+    return jnp.einsum("pyu,qxv,yxio->uvipqo", reads, reads, kernel, precision="highest")
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
@@ -47,8 +55,16 @@ def _convolve_on_cpu(x: Array, kernel: Array, padding: int) -> Array:
 def _convolve_by_taps(x: Array, kernel: Array, padding: int) -> Array:
     """One product gives a plane for each tap, and the planes are added with their shifts."""
     size, _, inputs, outputs = kernel.shape
-    planes = (x.reshape(-1, inputs) @ kernel.transpose(2, 0, 1, 3).reshape(inputs, -1)).T
-    planes = jnp.pad(planes.reshape(size, size, outputs, *x.shape[:3]), [(0, 0)] * 4 + [(padding, padding)] * 2)
+    planes = (x.reshape(-1, inputs) @ tap_columns(kernel)).T
+    return add_taps(planes.reshape(size, size, outputs, *x.shape[:3]), padding)
+
+
+def tap_columns(kernel: Float[Array, "k k i o"]) -> Float[Array, "i k*k*o"]:
+    return kernel.transpose(2, 0, 1, 3).reshape(kernel.shape[2], -1)
+
+
+def add_taps(planes: Float[Array, "k k o b h w"], padding: int) -> Float[Array, "b H W o"]:
+    size, planes = len(planes), jnp.pad(planes, [(0, 0)] * 4 + [(padding, padding)] * 2)
     height, width = (length - size + 1 for length in planes.shape[4:])
     shifted = [planes[i, j, ..., i : i + height, j : j + width] for i in range(size) for j in range(size)]
     return jnp.moveaxis(sum(shifted[1:], shifted[0]), 0, -1)

@@ -1,0 +1,79 @@
+"""A group's residual blocks in LNLCN, with one Triton launch for each convolution and all that follows it.
+
+The plain `ResidualBlock` defines the result. Slot n of `maps` is the input of convolution n, and slot n + 1 of
+`flows` is the gradient at its output. So one launch gives all the kernels' gradients.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float, Int
+
+from jsr.models.kernels import triton_call
+from jsr.models.kernels.tuning import Launch, Tuning
+
+WIDTH = 64
+MOST_VALUES = 2**31 - 2**24  # Of a feature map, because positions are 32-bit.
+
+
+def through_blocks(
+    tuning: Tuning, weights: Sequence[Any], x: Float[Array, "b h w 64"], size: Int[Array, " 2"] | None = None
+) -> Array:
+    """`weights` has each block's parameters. With a `size`, x is zero beyond it, and there is no gradient."""
+    layers = [block[name] for block in weights for name in ("first", "second")]
+    kernels, biases = (jnp.stack([layer[name] for layer in layers]) for name in ("kernel", "bias"))
+    if size is None:
+        return _whole(tuning, kernels, biases, x)
+    return _forward(tuning, kernels, biases, x, size, save=False)[0]
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _whole(tuning: Tuning, kernels: Array, biases: Array, x: Array) -> Array:
+    return _forward(tuning, kernels, biases, x, save=False)[0]
+
+
+def _forward(
+    tuning: Tuning, kernels: Array, biases: Array, x: Array, size: Array | None = None, save: bool = True
+) -> tuple[Array, Any]:
+    from jsr.models.kernels.residual_triton import residual_forward
+
+    count, kernels = len(kernels), kernels.astype(x.dtype)
+    slots, size = count + 1 if save else 2, jnp.array(x.shape[1:3], jnp.int32) if size is None else size
+    maps = lax.empty((slots, *x.shape), x.dtype).at[0].set(x)
+    options = _options(x, tuning.forward) | {"SLOTS": slots, "PRECISION": tuning.precision}
+    for layer in range(count):
+        (maps,) = triton_call.call(
+            residual_forward, (layer, size, kernels, biases), (maps,), SECOND=layer % 2, **options
+        )
+    return maps[count % slots], (kernels, maps)
+
+
+def _backward(tuning: Tuning, saved: Any, dy: Array) -> tuple[Array, Array, Array]:
+    from jsr.models.kernels.residual_triton import residual_backward, residual_kernel_gradients
+
+    (kernels, maps), options = saved, _options(dy, tuning.backward) | {"PRECISION": tuning.precision}
+    count, transposed = len(kernels), kernels[:, ::-1, ::-1].mT
+    flows = lax.empty(maps.shape, dy.dtype).at[count].set(dy)
+    for layer in reversed(range(count)):
+        (flows,) = triton_call.call(residual_backward, (layer, transposed, maps), (flows,), SECOND=layer % 2, **options)
+
+    options = _options(dy, tuning.gradients) | {"PRECISION": tuning.precision}
+    del options["UNROLL"]
+    programs = max(tuning.gradients.programs * triton_call.cores() // count, 1)
+    options |= {"R": -(-options["grid"][0] // programs), "grid": (programs, count)}
+    shares = lax.empty((count, programs, 3, WIDTH, 3, WIDTH), jnp.float32)
+    (shares,) = triton_call.call(residual_kernel_gradients, (maps, flows), (shares,), **options)
+    return shares.sum(1).transpose(0, 3, 1, 2, 4), flows[1:].sum((1, 2, 3), dtype=jnp.float32), flows[0]
+
+
+_whole.defvjp(_forward, _backward)
+
+
+def _options(x: Array, launch: Launch) -> dict[str, Any]:
+    batch, height, width, _ = x.shape
+    sizes = {"T": batch * height * width, "N": height * width, "W": width, "M": launch.pixels, "UNROLL": launch.unroll}
+    return {"grid": (-(-sizes["T"] // launch.pixels),), "num_warps": launch.warps, "num_stages": launch.stages, **sizes}
