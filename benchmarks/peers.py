@@ -4,7 +4,7 @@ import functools
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnxruntime
@@ -51,7 +51,7 @@ def training_step(model: Network, tuning: Tuning) -> Job:
         loss.backward()
         optimizer.step()
 
-    return Job(_as_graph(step) if graphed else step, torch.cuda.synchronize if DEVICE == "cuda" else lambda: None)
+    return Job(_as_graph(step) if graphed else step, _wait)
 
 
 def upscaler(model: Network, name: str) -> Callable[[np.ndarray], Upscale]:
@@ -66,6 +66,9 @@ def upscaler(model: Network, name: str) -> Callable[[np.ndarray], Upscale]:
 def _in_torch(model: Network, tuning: Tuning, frame: np.ndarray) -> Upscale:
     network, host = _prepare(model, tuning).eval(), torch.from_numpy(frame).permute(2, 0, 1)[None]
     lr = _place(host.clone(), tuning)
+    for layer in network.modules():
+        if tuning.bfloat16 and isinstance(layer, torch.nn.Conv1d | torch.nn.Conv2d | torch.nn.Linear):
+            layer.bfloat16()  # Once, where autocast would do it in every call.
     result: list[torch.Tensor] = []
 
     @torch.no_grad()
@@ -78,9 +81,16 @@ def _in_torch(model: Network, tuning: Tuning, frame: np.ndarray) -> Upscale:
     def call() -> np.ndarray:
         lr.copy_(host)
         run()
-        return result[0][0].permute(1, 2, 0).cpu().numpy()
+        sr = result[0][0].permute(1, 2, 0).to("cpu", non_blocking=True)  # Into pinned memory, which is faster.
+        _wait()
+        return sr.numpy()
 
     return call
+
+
+def _wait() -> None:
+    if DEVICE == "cuda":
+        torch.cuda.synchronize()
 
 
 def _place(tensor: torch.Tensor, tuning: Tuning) -> torch.Tensor:
@@ -89,12 +99,17 @@ def _place(tensor: torch.Tensor, tuning: Tuning) -> torch.Tensor:
 
 def _prepare(model: Network, tuning: Tuning) -> torch.nn.Module:
     torch.backends.cudnn.benchmark = True
+    # TF32 keeps 11 bits, so it is not what jsr means by float32.
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = tuning.bfloat16
     network = to_module(WeightsFile(model.config, model.weights, {})).to(DEVICE)
     if tuning.channels_last:
         network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     if tuning.compiled:
         torch._dynamo.config.recompile_limit = 64  # Past the limit it would quietly run eagerly.
-        network.compile(dynamic=False)
+        # LNLCN's groups share one compiled program. As a whole it would take many minutes to compile.
+        inner: Any = network.network
+        for part in [*inner.groups, inner.stages] if model.config.model.name == "lnlcn" else [network]:
+            part.compile(dynamic=False)
     return network
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from benchmarks import peers
-from benchmarks.timing import Job, gpu_busy_share, interleaved
+from benchmarks.timing import Job, gpu_kernels, interleaved
 from jsr import config_files, models, runtime
 from jsr.config import Config
 from jsr.data import synthetic
@@ -63,15 +63,28 @@ def upscale_jobs(model: Network, upscalers: dict[str, Callable[..., peers.Upscal
 
 def row(title: str, seconds: dict[str, float], names: Sequence[str], multiply_adds: float) -> str:
     ours = seconds["jsr"]
-    cells = [f"{seconds[n] * 1e3:,.0f} ms, {seconds[n] / ours:.2f}×" if n in seconds else "" for n in names]
-    return f"| {title} | {ours * 1e3:,.1f} ms | {multiply_adds / ours / 1e9:.0f} | {' | '.join(cells)} |"
+    cells = [f"{seconds[n] * 1e3:,.2f} ms, {seconds[n] / ours:.2f}×" if n in seconds else "" for n in names]
+    return f"| {title} | {ours * 1e3:,.2f} ms | {multiply_adds / ours / 1e9:,.0f} | {' | '.join(cells)} |"
 
 
-def product_rate() -> float:
-    """Multiply-adds a second in one large float32 matrix product: in practice, the hardware's limit."""
-    side = 2048 if jax.default_backend() == "cpu" else 16_384
-    matrix, multiply = jax.numpy.ones((side, side)), jax.jit(lambda x: jax.numpy.matmul(x, x, precision="highest"))
+def product_rate(dtype: str) -> float:
+    """Multiply-adds a second in one large matrix product: in practice, the hardware's limit."""
+    side = 2048 if jax.default_backend() == "cpu" else 8192
+    matrix = jax.random.normal(jax.random.key(0), (side, side), dtype)
+    multiply = jax.jit(lambda x: jax.numpy.matmul(x, x, precision="highest"))
     return side**3 / interleaved({"": Job(lambda: multiply(matrix).block_until_ready())}, 3)[""]
+
+
+def time_training(model: Network, names: Sequence[str], rounds: int) -> None:
+    config = model.config
+    count, side = config.train.batch_size, config.data.lr_patch * model.scale
+    jobs, cost = training_jobs(model, names), 3 * count * models.multiply_adds(config, side, side)
+    seconds = interleaved(jobs, rounds)
+    print(row(f"{config.model.name} step, {count} patches", seconds, names, cost), flush=True)
+    if jax.default_backend() == "gpu":
+        kernels = gpu_kernels(jobs["jsr"], 5)
+        share = sum(kernel.seconds for kernel in kernels) / 5 / seconds["jsr"]
+        print(f"jsr's step has {len(kernels) // 5} kernels, whose own times add up to {share:.0%} of it.")
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -80,6 +93,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--peers", nargs="+", choices=peers.NAMES, default=peers.NAMES)
     parser.add_argument("--sizes", nargs="*", metavar="WxH")
     parser.add_argument("--set", nargs="*", default=[], metavar="NAME=VALUE", help="such as train.batch_size=4")
+    parser.add_argument("--precision", choices=("float32", "bfloat16"), help="jsr's (default: bfloat16 on a GPU)")
+    parser.add_argument("--no-training", action="store_true")
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args(argv)
     names, settings = arguments.peers, dict(word.split("=", 1) for word in arguments.set)
@@ -88,24 +103,21 @@ def main(argv: Sequence[str] | None = None) -> None:
     runtime.reuse_freed_memory()  # As the commands do. It serves the peers in this process too.
     runtime.cache_compilations()
     device = jax.devices()[0]
-    print(f"jax {jax.__version__} on {device.device_kind}, torch {torch.__version__} on {peers.DEVICE}.")
+    precision = arguments.precision or ("float32" if device.platform == "cpu" else "bfloat16")
+    settings = {"train.precision": precision} | settings
+    print(f"jax {jax.__version__} on {device.device_kind} in {precision}, torch {torch.__version__} on {peers.DEVICE}.")
     if (device.platform == "cpu") != (peers.DEVICE == "cpu"):
         print("The two run on different devices, so the ratios compare hardware too.")
-    print(f"A large float32 matrix product does {product_rate() / 1e9:.0f} G multiply-adds a second.")
+    print(f"A large matrix product does {product_rate(precision) / 1e9:,.0f} G multiply-adds a second.")
     print("A ratio is the peer's time over jsr's: above 1, jsr is faster.\n")
     print("| Job | jsr | G multiply-adds a second |", " | ".join(names), "|\n" + "| --- " * (len(names) + 3) + "|")
 
     for network in arguments.networks:
         trained, upscaling, sizes = NETWORKS[network]
-        model = untrained(config_files.load(trained, settings))
-        count, side = model.config.train.batch_size, model.config.data.lr_patch * model.scale
-        jobs, cost = training_jobs(model, names), 3 * count * models.multiply_adds(model.config, side, side)
-        print(row(f"{network} step, {count} patches", interleaved(jobs, arguments.rounds), names, cost), flush=True)
-        if device.platform == "gpu":
-            print(f"The GPU is busy for {gpu_busy_share(jobs['jsr']):.0%} of jsr's training steps.")
-        del jobs
-
+        if not arguments.no_training:
+            time_training(untrained(config_files.load(trained, settings)), names, arguments.rounds)
         model = untrained(config_files.load(upscaling, settings))
+        model.precision = precision
         upscalers = {name: peers.upscaler(model, name) for name in names}
         for size in sizes if arguments.sizes is None else arguments.sizes:
             seconds = interleaved(upscale_jobs(model, upscalers, size), arguments.rounds)

@@ -4,7 +4,7 @@ import math
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +25,11 @@ class Job(NamedTuple):
         return (time.perf_counter() - began) / repeats
 
 
+class Kernel(NamedTuple):
+    name: str
+    seconds: float
+
+
 def interleaved(jobs: Mapping[str, Job], rounds: int) -> dict[str, float]:
     """Each job's median seconds. The first call compiles, and is not counted."""
     repeats = {}
@@ -35,20 +40,12 @@ def interleaved(jobs: Mapping[str, Job], rounds: int) -> dict[str, float]:
     return {name: statistics.median(turn[name] for turn in turns) for name in jobs}
 
 
-def gpu_busy_share(job: Job, repeats: int = 50) -> float:
-    """The share of the time, from the first kernel to the last, in which the first GPU runs one."""
+def gpu_kernels(job: Job, repeats: int) -> list[Kernel]:
+    """All that the first GPU runs. While it is watched, XLA launches kernels one by one, so the gaps are not real."""
     with tempfile.TemporaryDirectory() as folder:
         with jax.profiler.trace(folder):
             job.seconds(repeats)
         trace = jax.profiler.ProfileData.from_file(str(next(Path(folder).rglob("*.xplane.pb"))))
     plane = next(plane for plane in trace.planes if "/device:GPU" in plane.name)
     streams = [line for line in plane.lines if "Stream" in line.name]
-    return covered_share((event.start_ns, event.end_ns) for line in streams for event in line.events)
-
-
-def covered_share(intervals: Iterable[tuple[float, float]]) -> float:
-    ordered = sorted(intervals)
-    covered, reached = 0.0, ordered[0][0]
-    for start, end in ordered:
-        covered, reached = covered + max(end - max(start, reached), 0), max(reached, end)
-    return covered / (reached - ordered[0][0])
+    return [Kernel(event.name, event.duration_ns / 1e9) for line in streams for event in line.events]

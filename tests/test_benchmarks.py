@@ -1,5 +1,5 @@
 from benchmarks import run
-from benchmarks.timing import Job, covered_share, interleaved
+from benchmarks.timing import Job, interleaved
 from tests.helpers import TINY
 
 
@@ -10,12 +10,8 @@ def test_contestants_take_turns(monkeypatch):
     assert "".join(calls) == "aabb" + "ab" * 3
 
 
-def test_overlapping_kernels_count_once():
-    assert covered_share([(8, 10), (0, 4), (1, 2), (3, 5)]) == 0.7
-
-
 def test_the_command_reports_a_ratio_for_each_job(capsys, monkeypatch):
-    monkeypatch.setattr(run, "product_rate", lambda: 1.0)
+    monkeypatch.setattr(run, "product_rate", lambda dtype: 1.0)
     small = [f"{key}={value}" for key, value in TINY.items()]
     run.main(["--peers", "eager", "--sizes", "24x16", "--rounds=1", "--networks", "ldasr", "--set", *small])
     rows = [line for line in capsys.readouterr().out.splitlines() if line.endswith("× |")]
