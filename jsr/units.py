@@ -1,10 +1,12 @@
-"""Between an image's own units and the numbers that a network sees."""
+"""Between an image's own units and the numbers that a network sees. `Pixels` may be traced by JAX."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jsr.config import Normalisation
+
+Pixels = Any  # An array of NumPy's or of JAX's.
 
 
 class Levels(NamedTuple):
@@ -15,14 +17,17 @@ class Levels(NamedTuple):
 
     @property
     def divisor(self) -> float:
-        return self.unit or 1.0
+        return self.unit + (self.unit == 0)
 
-    def normalise(self, image: np.ndarray) -> np.ndarray:
-        # Subtract in float64: a narrow signal on a high level would not survive float32.
-        return (np.subtract(image, self.origin, dtype=np.float64) / self.divisor).astype(np.float32)
+    def normalise(self, image: Pixels) -> Pixels:
+        values = image.astype(np.float64)  # A narrow signal on a high level would not survive float32.
+        values -= self.origin
+        values /= self.divisor
+        return values.astype(np.float32)
 
-    def restore(self, normalised: np.ndarray) -> np.ndarray:
-        values = np.multiply(normalised, self.unit, dtype=np.float64)
+    def restore(self, normalised: Pixels) -> Pixels:
+        values = normalised.astype(np.float64)
+        values *= self.unit
         values += self.origin
         return values
 
@@ -43,14 +48,14 @@ def full_range(image: np.ndarray) -> Levels:
     return Levels(float(image.min()), float(image.max()) - float(image.min()))
 
 
-def standard(image: np.ndarray) -> Levels:
+def standard(image: Pixels) -> Levels:
     """The mean and twice the standard deviation, which makes the units irrelevant."""
-    first = float(image.flat[0])
-    offsets = np.subtract(image, first, dtype=np.float64)  # Exactly zero on a flat frame.
-    return Levels(first + float(offsets.mean()), 2 * float(offsets.std()))
+    offsets = image.astype(np.float64).ravel()
+    offsets -= (first := offsets[0])  # Exactly zero on a flat frame.
+    return Levels(first + offsets.mean(), 2 * offsets.std())
 
 
-def cast(values: np.ndarray, dtype: Any) -> np.ndarray:
+def cast(values: Pixels, dtype: Any) -> Pixels:
     """Float64 values as `dtype`. Integers round half away from zero, as MATLAB does, and saturate."""
     dtype = np.dtype(dtype)
     if dtype.kind == "b":
@@ -59,6 +64,7 @@ def cast(values: np.ndarray, dtype: Any) -> np.ndarray:
         return values.clip(np.finfo(dtype).min, np.finfo(dtype).max).astype(dtype, copy=False)
     limits = np.iinfo(dtype)
     highest = limits.max if limits.bits < 64 else np.nextafter(float(limits.max), 0)  # 2⁶³ − 1 rounds up, and wraps.
-    rounded = np.copysign(0.5, values)
-    rounded += values
-    return rounded.clip(limits.min, highest, out=rounded).astype(dtype)
+    rounded = values.clip(float(limits.min), float(highest))
+    rounded -= rounded < 0
+    rounded += 0.5
+    return rounded.astype(dtype)  # Towards zero.

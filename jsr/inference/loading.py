@@ -19,11 +19,16 @@ BASELINES: dict[str, Callable[[int], Model]] = {"bicubic": Bicubic, "lrra": LRRA
 PRETRAINED = {path.stem: path for path in sorted((Path(__file__).parents[1] / "weights").glob("*.safetensors"))}
 
 
-def load(model: str | os.PathLike[str], scale: int | None = None, *, self_ensemble: bool = False) -> Model:
+def load(
+    model: str | os.PathLike[str], scale: int | None = None, *, self_ensemble: bool = False, precision: str = "float32"
+) -> Model:
     """Open a pretrained name, a run's folder, a weights file or a baseline. Only a baseline needs `scale`.
 
     With `self_ensemble`, a network averages its answers over the eight flips and turns. A baseline has no need to.
+    `precision` is that of its feature maps; "bfloat16" is faster on an accelerator, and rounds more.
     """
+    if precision not in ("float32", "bfloat16"):
+        raise InputError(f"The precision is {precision!r}; use float32 or bfloat16.")
     if scale is not None and scale not in typing.get_args(Scale):
         raise InputError(f"The scale is {scale}; use 2, 3 or 4.")
     if isinstance(model, str) and model.lower() in BASELINES:
@@ -33,7 +38,7 @@ def load(model: str | os.PathLike[str], scale: int | None = None, *, self_ensemb
     network = load_network(model)
     if scale not in (None, network.scale):
         raise InputError(f"{model} is a ×{network.scale} model, but the scale asked for is {scale}.")
-    network.self_ensemble = self_ensemble
+    network.self_ensemble, network.precision = self_ensemble, precision
     return network
 
 

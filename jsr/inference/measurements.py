@@ -25,8 +25,8 @@ def upscale(run: Run, frame: np.ndarray, valid: np.ndarray, normalisation: Norma
     A fire would take the whole normalised range, and leave the rest of the scene to the network's own noise.
     So the scene and the inside of each extreme are upscaled apart, and only their edges come from the uncut frame.
     """
-    levels = units.levels(frame[valid], normalisation)
-    low, high = fences(frame[valid])
+    known = frame if valid.all() else frame[valid]
+    levels, (low, high) = units.levels(known, normalisation), fences(known)
     hot, cold = frame > high, frame < low
     if not (hot.any() or cold.any()):
         return with_levels(run, frame, valid, levels)
@@ -68,26 +68,36 @@ def with_levels(run: Run, frame: np.ndarray, valid: np.ndarray, levels: units.Le
     """One pass, shifted so that the mean does not drift."""
     lr = levels.normalise(frame)
     sr = run(lr)
-    where = True if valid.all() else enlarge(valid, len(sr) // len(lr))
-    drift = sr.mean(dtype=np.float64, where=where) - lr.mean(dtype=np.float64, where=valid)
-    return levels._replace(origin=levels.origin - levels.unit * float(drift)).restore(sr)
+    return without_drift(levels, lr, sr, None if valid.all() else valid).restore(sr)
 
 
-def fences(values: np.ndarray) -> tuple[np.float64, np.float64]:
-    """The values beyond which a pixel is extreme."""
+def without_drift(
+    levels: units.Levels, lr: units.Pixels, sr: units.Pixels, valid: np.ndarray | None = None
+) -> units.Levels:
+    """The levels that give `sr` the mean of `lr`."""
+    if valid is None:
+        drift = sr.mean(dtype=np.float64) - lr.mean(dtype=np.float64)
+    else:
+        where = enlarge(valid, len(sr) // len(lr))
+        drift = sr.mean(dtype=np.float64, where=where) - lr.mean(dtype=np.float64, where=valid)
+    return levels._replace(origin=levels.origin - levels.unit * drift)
 
-    def around_median(values: np.ndarray) -> tuple[np.float64, np.float64]:
-        lower, median, upper = np.quantile(values, (0.25, 0.5, 0.75), method="lower")
-        return median - _FENCE * (upper - lower), median + _FENCE * (upper - lower)
 
-    values = values.astype(np.float64)
-    warm = values > values.mean()
+def fences(values: units.Pixels) -> units.Pixels:
+    """The two values beyond which a pixel is extreme."""
+    xp = values.__array_namespace__()
+    ordered = xp.sort(values.ravel()).astype(np.float64)
+
+    def around_median(count: units.Pixels) -> units.Pixels:
+        """Of the lowest `count` values."""
+        lower, median, upper = ordered[(count - 1) * xp.arange(1, 4) // 4]
+        return median + _FENCE * (upper - lower) * xp.asarray([-1, 1])
+
     # Two large parts hide from the quartiles, however far apart they lie.
-    if 0.2 < warm.mean() < 0.8:
-        low, high = around_median(values[~warm])
-        if np.quantile(values[warm], 0.1, method="lower") > 2 * high - low:
-            return low, high
-    return around_median(values)
+    total, warm = len(ordered), (ordered > ordered.mean()).sum()
+    cool = low, high = around_median(total - warm)
+    apart = (total < 5 * warm) & (5 * warm < 4 * total) & (ordered[(warm - 1) // 10 - warm] > 2 * high - low)
+    return xp.where(apart, cool, around_median(total))
 
 
 def _balance(excess: np.ndarray, least: np.ndarray, most: np.ndarray, total: float) -> np.ndarray:

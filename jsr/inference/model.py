@@ -13,7 +13,7 @@ from jsr.config import Config
 from jsr.data.resize import imresize
 from jsr.data.sources import collapse_grey
 from jsr.errors import DivergedError, InputError
-from jsr.inference import holes, measurements, tiling
+from jsr.inference import holes, measurements, on_device, tiling
 from jsr.io.raster import MAX_PIXELS, nodata_marker
 
 SMALLEST_TILE = 8
@@ -99,9 +99,14 @@ class Network(Model):
     """A trained network with its config."""
 
     self_ensemble = False
+    precision = "float32"
 
     def __init__(self, name: str, config: Config, weights: models.Weights, notes: dict[str, Any] | None = None) -> None:
         self.name, self.scale, self.config, self.weights, self.notes = name, config.scale, config, weights, notes or {}
+
+    @property
+    def _network(self) -> Any:
+        return _build(self.config, self.precision)
 
     @functools.cached_property
     def _variables(self) -> dict[str, Any]:
@@ -110,7 +115,8 @@ class Network(Model):
     def _upscale(self, image: np.ndarray, valid: np.ndarray, options: Options) -> np.ndarray:
         height, width, channels = image.shape
         if collapse_grey(image).shape[2] == collapse_grey(valid).shape[2] == 1:
-            return self._upscale_frame(image[..., :1], valid[..., :1], options).repeat(channels, 2)
+            grey = self._upscale_frame(image[..., :1], valid[..., :1], options)
+            return grey if channels == 1 else np.concatenate([grey] * channels, 2)
         # Three bands of measurements may have three different units, so only a picture's go in together.
         if channels == self.config.model.channels and (image.dtype.kind in "iu" or units.is_picture(image)):
             return self._upscale_frame(image, valid, options)
@@ -123,25 +129,47 @@ class Network(Model):
         if (frame == frame[0, 0]).all():
             return holes.enlarge(frame, self.scale)
         run, normalisation = functools.partial(self._run, tile=options.tile), self.config.model.normalise
-        if normalisation == "range" and units.is_picture(frame):  # Exactly as the paper has it.
+        as_in_paper, levels = normalisation == "range" and units.is_picture(frame), options.levels
+        if as_in_paper:
             levels = units.full_range(frame)
-            values = levels.restore(run(levels.normalise(frame)))
-        elif options.levels:
-            origin, unit = options.levels  # The mean, and twice the deviation.
-            levels = options.levels if normalisation == "standard" else units.Levels(origin - 1.5 * unit, 3 * unit)
-            values = measurements.with_levels(run, frame, valid, levels)
-        else:
+        elif levels and normalisation == "range":  # They are the mean, and twice the deviation.
+            levels = units.Levels(levels.origin - 1.5 * levels.unit, 3 * levels.unit)
+        if (levels or normalisation == "standard") and self._suits_device(frame, valid, options):
+            result = on_device.upscale(self._run_on_device, frame, levels, keep_mean=not as_in_paper)
+            if result is not None:
+                return result
+        if not levels:
             values = measurements.upscale(run, frame, valid, normalisation)
+        elif as_in_paper:
+            values = levels.restore(run(levels.normalise(frame)))
+        else:
+            values = measurements.with_levels(run, frame, valid, levels)
         return units.cast(values, frame.dtype)
+
+    def _suits_device(self, frame: np.ndarray, valid: np.ndarray, options: Options) -> bool:
+        plain = not (self.self_ensemble or options.tile) and frame.shape[2] == self.config.model.channels
+        return (
+            plain
+            and frame.dtype.isnative
+            and frame.itemsize <= 8
+            and tiling.stays_on_gpu(self._network, frame)
+            and bool(valid.all())
+        )
+
+    def _run_on_device(self, lr: jax.Array) -> jax.Array:
+        return tiling.whole(self._network, self._variables, lr, None)
 
     def _run(self, lr: np.ndarray, tile: int | None) -> np.ndarray:
         """A three-channel network takes grey in all three, and its answers are averaged."""
-        run = functools.partial(tiling.run, models.build(self.config), self._variables, tile=tile)
+        run = functools.partial(tiling.run, self._network, self._variables, tile=tile)
         fed = np.broadcast_to(lr, (*lr.shape[:2], self.config.model.channels))
         sr = _mean_over_turns(run, fed) if self.self_ensemble else run(fed)
         if not np.isfinite(sr).all():
             raise DivergedError(f"The output of {self.name} is not finite: its weights have diverged.")
         return sr if sr.shape[2] == lr.shape[2] else sr.mean(2, keepdims=True)
+
+
+_build = functools.lru_cache(models.build)
 
 
 def _mean_over_turns(run: measurements.Run, lr: np.ndarray) -> np.ndarray:

@@ -3,21 +3,24 @@
 The way depends only on the frame's size and the device, so a frame's result does not depend on those before it.
 """
 
+import contextlib
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
-from jsr import models
+from jsr import models, runtime
 from jsr.inference.padding import confined, round_up
 from jsr.inference.sweeps import SWEEPS, block_by_block
 from jsr.inference.tiles import Tiles
 from jsr.models import ldasr, lnlcn
-from jsr.models.kernels import fused_trunk
+from jsr.models.kernels import tuning
 
-_MOST_RESULT_PIXELS = {"cpu": 3_000_000, "accelerator": 12_000_000}  # Of a whole pass.
+_MOST_CPU_PIXELS = 3_000_000  # Of a whole pass's result.
 _ACCELERATOR_TILE = 768
 _BAND_ROWS = {"ldasr": 30, "lnlcn": 60}  # With a block's reach, whole Winograd tiles.
 _BLOCK_REACH = {"ldasr": ldasr.BLOCK_REACH, "lnlcn": lnlcn.BLOCK_REACH}
@@ -30,11 +33,11 @@ def run(network: Any, variables: Any, lr: np.ndarray, tile: int | None = None) -
     if tile and tile < max(height, width):
         core = (min(tile, round_up(height, 2)), min(tile, round_up(width, 2)))
     elif jax.default_backend() == "cpu":
-        if _is_a_sensors(height, width) and height * width * network.scale**2 <= _MOST_RESULT_PIXELS["cpu"]:
+        if _is_a_sensors(height, width) and height * width * network.scale**2 <= _MOST_CPU_PIXELS:
             return (block_by_block if network.config.name == "ldasr" else run_whole)(network, variables, lr)
         # Each core takes whole tiles, because XLA does not share a narrow convolution among cores.
         core = (_BAND_ROWS[network.config.name], _band_columns(width, _BLOCK_REACH[network.config.name]))
-    elif height * width * network.scale**2 > _MOST_RESULT_PIXELS["accelerator"]:
+    elif not _fits_accelerator(network, round_up(height, 2) * round_up(width, 2)):
         core = (min(_ACCELERATOR_TILE, round_up(height, 2)), min(_ACCELERATOR_TILE, round_up(width, 2)))
     else:
         return run_whole(network, variables, lr)
@@ -47,11 +50,28 @@ def run_whole(network: Any, variables: Any, lr: np.ndarray) -> np.ndarray:
     """In one pass. Unless its size is a sensor's, the frame is padded to one of a few sizes."""
     size = height, width = lr.shape[:2]
     if _is_a_sensors(height, width):
-        network = models.fused(network, fused_trunk.chosen(network.config))
-        return np.asarray(_whole(network, variables, lr[None], None))[0]
+        return np.asarray(whole(network, variables, lr, None))
     padded = _pad(lr, (round_up(height, 2), round_up(width, 2)))
-    sr = np.asarray(_whole(network, variables, padded[None], np.array(size, np.int32)))
-    return sr[0, : height * network.scale, : width * network.scale]
+    sr = np.asarray(whole(network, variables, padded, np.array(size, np.int32)))
+    return sr[: height * network.scale, : width * network.scale]
+
+
+def stays_on_gpu(network: Any, frame: np.ndarray) -> bool:
+    """Whether `run` would give it to `whole` as it is, on a device that has float64."""
+    height, width, _ = frame.shape
+    gpu = jax.default_backend() == "gpu"
+    return gpu and _is_a_sensors(height, width) and _fits_accelerator(network, height * width)
+
+
+def _fits_accelerator(network: Any, pixels: int) -> bool:
+    """A whole pass holds at most eight float32 maps of the result's size, and positions in them are 32-bit."""
+    values = pixels * network.scale**2 * max(network.config.width, 32)
+    return values <= min(_device_bytes() // 32, 2**31 - 2**24)
+
+
+@functools.cache
+def _device_bytes() -> int:
+    return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 8 * 10**9)
 
 
 def _band_columns(width: int, reach: int) -> int:
@@ -73,10 +93,19 @@ def _pad(lr: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     return np.pad(lr, ((0, shape[0] - lr.shape[0]), (0, shape[1] - lr.shape[1]), (0, 0)), "edge")
 
 
-@functools.partial(jax.jit, static_argnums=0)
-@jax.default_matmul_precision("highest")  # So that a score does not depend on the device.
-def _whole(network: Any, variables: Any, lr: jax.Array, size: jax.Array | None) -> Any:
-    if size is None:
-        return network.apply(variables, lr)
-    with confined(lr.shape[1:3], size):
-        return network.apply(variables, lr)
+def whole(network: Any, variables: Any, lr: jax.Array | np.ndarray, size: np.ndarray | None) -> jax.Array:
+    """(h, w, c) to (H, W, c) on the device. If `lr` is padded, `size` is the frame's own."""
+    return _program(network)(variables, lr, size)
+
+
+@functools.cache
+def _program(network: Any) -> Callable[..., jax.Array]:
+    network = models.fused(network, tuning.chosen(network.config, network.execution.dtype, gradient=False))
+    exact = jnp.dtype(network.execution.dtype) == jnp.float32  # So that a score does not depend on the device.
+
+    @jax.default_matmul_precision("highest" if exact else "default")
+    def apply(variables: Any, lr: jax.Array, size: jax.Array | None) -> jax.Array:
+        with contextlib.nullcontext() if size is None else confined(lr.shape[:2], size):
+            return network.apply(variables, lr[None])[0]
+
+    return jax.jit(apply, compiler_options=runtime.compiler_options(jax.default_backend()))

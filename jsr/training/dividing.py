@@ -10,7 +10,7 @@ import optax
 from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jsr import parallel
+from jsr import parallel, runtime
 from jsr.config import Config
 from jsr.data.augment import Batch
 from jsr.errors import InputError
@@ -80,7 +80,8 @@ def _as_one_program(stages: Stages, mesh: Mesh) -> Step:
         batch = jax.lax.with_sharding_constraint(stages.batch(state, frames), everywhere)
         return stages.update(state, stages.gradients(state, batch))
 
-    return jax.jit(step, in_shardings=everywhere, out_shardings=everywhere, donate_argnums=0)
+    options = runtime.compiler_options(mesh.devices[0].platform)
+    return jax.jit(step, in_shardings=everywhere, out_shardings=everywhere, donate_argnums=0, compiler_options=options)
 
 
 def _split(batch: Batch, parts: int) -> Batch:

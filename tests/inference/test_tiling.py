@@ -88,7 +88,7 @@ def test_a_ramp_with_a_hot_corner_shows_no_seam(model, monkeypatch):
 def test_a_large_frame_is_tiled_by_itself_and_holds_one_feature_map(model, monkeypatch):
     monkeypatch.setattr(tiling, "_MOST_COLUMNS", 32)
     monkeypatch.setattr(parallel, "cores", lambda: 2)
-    monkeypatch.setattr(tiling, "_whole", None)
+    monkeypatch.setattr(tiling, "whole", None)
     image = texture(512, 128).astype(np.float32)
     model.upscale(image[:256])  # Compiles.
     tracemalloc.start()
