@@ -31,7 +31,7 @@ def convolve(x: Float[Array, "b h w i"], kernel: Float[Array, "3 3 i o"]) -> Flo
     """Cross-correlation over one ring of zeros."""
     batch, height, width, _ = x.shape
     rows, columns = _tile_counts(x)
-    sampled = [_combine(_KERNEL, list(row)) for row in _combine(_KERNEL, list(kernel))]
+    sampled = [(np.kron(row, _KERNEL) @ kernel.reshape(9, -1)).reshape(_IN, *kernel.shape[2:]) for row in _KERNEL]
     products = [(tiles @ sampled[p]).reshape(_IN, batch, rows, columns, -1) for p, tiles in enumerate(_sample_tiles(x))]
     y = [_combine(_OUTPUT, list(each), 3).reshape(batch, rows, columns * _OUT, -1) for each in products]
     return _combine(_OUTPUT, y, 2).reshape(batch, rows * _OUT, columns * _OUT, -1)[:, :height, :width]
