@@ -115,6 +115,24 @@ def scoring() -> None:
         watch(f"Scoring 40 frames of 640×512 at ×{scale}", "eval", f"--model=ldasr-x{scale}", f"--data={name}")
 
 
+def validation() -> None:
+    """In this process, as the trainer does it."""
+    from benchmarks.timing import Job, interleaved
+    from jsr.data.sources import make_pair
+    from jsr.evaluation.scoring import score
+    from jsr.inference.loading import load_network
+
+    for scale in (2, 4):
+        model = load_network(f"ldasr-x{scale}")
+        pairs = [make_pair("", "", scene(seed, 512, 640), None, scale) for seed in range(8)]
+        jobs = {
+            "all": Job(lambda model=model, pairs=pairs: score(model, pairs)),  # type: ignore[misc]
+            "upscaling": Job(lambda model=model, pairs=pairs: [model.upscale(pair.lr) for pair in pairs]),  # type: ignore[misc]
+        }
+        whole, upscaling = interleaved(jobs, 3).values()
+        print(f"Validating on 8 frames of 640×512 at ×{scale}: {whole:.2f} s, {whole / upscaling:.2f}× their upscaling")
+
+
 def large_data() -> None:
     """DIV2K's count and size. The files are links to a few, which are decoded and stored apart all the same."""
     for name, scale in (("hr", 1), ("lr", 4)):
@@ -137,7 +155,7 @@ def large_data() -> None:
 
 
 JOBS: dict[str, Callable[[], None]] = {
-    job.__name__: job for job in (start_up, sizes, files, video, pixels, scoring, large_data)
+    job.__name__: job for job in (start_up, sizes, files, video, pixels, scoring, validation, large_data)
 }
 
 

@@ -17,7 +17,8 @@ from jsr import config_files, models, runtime
 from jsr.config import Config
 from jsr.inference.padding import confined
 from jsr.models.kernels import tuning
-from jsr.models.kernels.tuning import Launch, Tuning
+from jsr.models.kernels.triton_call import Launch
+from jsr.models.kernels.tuning import Tuning
 
 Shape = tuple[int, int, int]
 

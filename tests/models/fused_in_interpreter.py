@@ -24,13 +24,13 @@ from tests.helpers import picture, random_network, texture, tiny_config
 launched, lock = [], threading.Lock()
 
 
-def interpret(kernel, read, written, grid, num_warps, num_stages, **constants):
+def interpret(kernel, launch, grid, read, written, **constants):
     def on_host(_, outputs, *inputs):
         given = (torch.tensor(np.asarray(buffer)) for buffer in inputs)
         arguments = [each if isinstance(each, int) else next(given) for each in (*read, *written)]
         with lock:
             launched.append(kernel.__name__)
-            kernel[grid](*arguments, **constants | {"PRECISION": "ieee"})  # It knows no other.
+            kernel[grid](*arguments, **constants | {"M": launch.pixels, "PRECISION": "ieee"})
         for buffer, tensor in zip(outputs, arguments[len(read) :], strict=True):
             np.asarray(buffer)[...] = tensor.numpy()
 

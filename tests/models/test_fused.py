@@ -18,8 +18,8 @@ def test_in_tritons_interpreter_they_equal_the_plain_modules_also_under_sharding
 def test_every_launch_compiles_for_sm_90(network, count, dtype, monkeypatch, tmp_path):
     programs = []
 
-    def compile_only(kernel, read, written, grid, **settings):
-        programs.append(triton_call.compiled(kernel, triton_call.types_of((*read, *written)), 90, **settings))
+    def compile_only(kernel, launch, grid, read, written, **constants):
+        programs.append(triton_call.compiled(kernel, triton_call.types_of((*read, *written)), 90, launch, **constants))
         return written
 
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))

@@ -5,7 +5,7 @@ The plain `ResidualBlock` defines the result. Slot n of `maps` is the input of c
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -14,7 +14,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from jsr.models.kernels import triton_call
-from jsr.models.kernels.tuning import Launch, Tuning
+from jsr.models.kernels.tuning import Tuning
 
 WIDTH = 64
 MOST_VALUES = 2**31 - 2**24  # Of a feature map, because positions are 32-bit.
@@ -44,36 +44,39 @@ def _forward(
     count, kernels = len(kernels), kernels.astype(x.dtype)
     slots, size = count + 1 if save else 2, jnp.array(x.shape[1:3], jnp.int32) if size is None else size
     maps = lax.empty((slots, *x.shape), x.dtype).at[0].set(x)
-    options = _options(x, tuning.forward) | {"SLOTS": slots, "PRECISION": tuning.precision}
+    run = _launcher(residual_forward, tuning.forward, _sizes(x, tuning))
     for layer in range(count):
-        (maps,) = triton_call.call(
-            residual_forward, (layer, size, kernels, biases), (maps,), SECOND=layer % 2, **options
-        )
+        (maps,) = run((layer, size, kernels, biases), (maps,), SLOTS=slots, SECOND=layer % 2)
     return maps[count % slots], (kernels, maps)
 
 
 def _backward(tuning: Tuning, saved: Any, dy: Array) -> tuple[Array, Array, Array]:
     from jsr.models.kernels.residual_triton import residual_backward, residual_kernel_gradients
 
-    (kernels, maps), options = saved, _options(dy, tuning.backward) | {"PRECISION": tuning.precision}
+    (kernels, maps), sizes = saved, _sizes(dy, tuning)
     count, transposed = len(kernels), kernels[:, ::-1, ::-1].mT
-    flows = lax.empty(maps.shape, dy.dtype).at[count].set(dy)
+    flows, run = lax.empty(maps.shape, dy.dtype).at[count].set(dy), _launcher(residual_backward, tuning.backward, sizes)
     for layer in reversed(range(count)):
-        (flows,) = triton_call.call(residual_backward, (layer, transposed, maps), (flows,), SECOND=layer % 2, **options)
+        (flows,) = run((layer, transposed, maps), (flows,), SECOND=layer % 2)
 
-    options = _options(dy, tuning.gradients) | {"PRECISION": tuning.precision}
-    del options["UNROLL"]
-    programs = max(tuning.gradients.programs * triton_call.cores() // count, 1)
-    options |= {"R": -(-options["grid"][0] // programs), "grid": (programs, count)}
+    programs, tiles = tuning.gradients.share_out(sizes["T"], among=count)
     shares = lax.empty((count, programs, 3, WIDTH, 3, WIDTH), jnp.float32)
-    (shares,) = triton_call.call(residual_kernel_gradients, (maps, flows), (shares,), **options)
+    (shares,) = triton_call.call(
+        residual_kernel_gradients, tuning.gradients, (programs, count), (maps, flows), (shares,), R=tiles, **sizes
+    )
     return shares.sum(1).transpose(0, 3, 1, 2, 4), flows[1:].sum((1, 2, 3), dtype=jnp.float32), flows[0]
 
 
 _whole.defvjp(_forward, _backward)
 
 
-def _options(x: Array, launch: Launch) -> dict[str, Any]:
+def _sizes(x: Array, tuning: Tuning) -> dict[str, Any]:
     batch, height, width, _ = x.shape
-    sizes = {"T": batch * height * width, "N": height * width, "W": width, "M": launch.pixels, "UNROLL": launch.unroll}
-    return {"grid": (-(-sizes["T"] // launch.pixels),), "num_warps": launch.warps, "num_stages": launch.stages, **sizes}
+    return {"T": batch * height * width, "N": height * width, "W": width, "PRECISION": tuning.precision}
+
+
+def _launcher(kernel: Any, launch: triton_call.Launch, sizes: dict[str, Any]) -> Callable[..., list[Array]]:
+    """With a program for each tile."""
+    return functools.partial(
+        triton_call.call, kernel, launch, (-(-sizes["T"] // launch.pixels),), **sizes, UNROLL=launch.unroll
+    )

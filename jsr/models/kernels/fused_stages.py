@@ -22,57 +22,36 @@ def upsample(
     tuning: Tuning, weights: Any, factors: Sequence[int], x: Float[Array, "1 h w i"], size: Int[Array, " 2"] | None
 ) -> Float[Array, "1 H W c"]:
     """`weights` are the network's. With a `size`, x is zero beyond it."""
-    from jsr.models.kernels import stage_triton
+    size, last = jnp.array(x.shape[1:3], jnp.int32) if size is None else size, weights["out"]
+    for index, factor in enumerate(factors):
+        stage, size = weights[f"stages_{index}"], size * factor
+        x = _spread(tuning, stage, factor, x, size)
+        x = _refine(tuning, stage["refine"], tap_columns(last["kernel"]), x, size, index == len(factors) - 1)
+    return add_taps(x.reshape(3, 3, -1, 1, *x.shape[1:]), 1) + last["bias"]
 
-    size, dtype = jnp.array(x.shape[1:3], jnp.int32) if size is None else size, x.dtype
-    last = tap_columns(weights["out"]["kernel"])
-    for index, f in enumerate(factors):
-        stage, (_, height, width, inputs), size = weights[f"stages_{index}"], x.shape, size * f
-        layers = stage["spread"], stage["pixel"]["gate"], stage["refine"]
-        biases = pad(jnp.stack([layer["bias"] for layer in layers]), _PADDED)
-        folded = fold(layers[0]["kernel"], f).reshape(4 * inputs, f * f, WIDTH).swapaxes(0, 1)
-        read = (
-            x,
-            size,
-            pad(folded, _PADDED).astype(dtype),
-            pad(layers[1]["kernel"], _PADDED, _PADDED).astype(dtype),
-            biases,
-        )
-        larger, t = (1, height * f, width * f, WIDTH), tuning.spread
-        grid = (-(-(height + 1) * (width + 1) // t.pixels),)
-        (x,) = triton_call.call(
-            stage_triton.spread,
-            read,
-            (lax.empty(larger, dtype),),
-            grid,
-            D=inputs,
-            H=height,
-            W=width,
-            F=f,
-            M=t.pixels,
-            num_warps=t.warps,
-            num_stages=t.stages,
-            PRECISION=tuning.precision,
-        )
 
-        planes, t = last.shape[1] * (index == len(factors) - 1), tuning.refine
-        kernel = pad(layers[2]["kernel"].reshape(-1, WIDTH), 256, _PADDED)
-        read = x, size, kernel.astype(dtype), pad(last, _PADDED, _PADDED).astype(dtype), biases
-        out = lax.empty((planes, *larger[1:3]), jnp.float32) if planes else lax.empty(larger, dtype)
-        tiles = -(-larger[1] * larger[2] // t.pixels)
-        each = -(-tiles // (t.programs * triton_call.cores()))
-        (x,) = triton_call.call(
-            stage_triton.refine,
-            read,
-            (out,),
-            (-(-tiles // each),),
-            H=larger[1],
-            W=larger[2],
-            M=t.pixels,
-            R=each,
-            PLANES=planes,
-            num_warps=t.warps,
-            num_stages=t.stages,
-            PRECISION=tuning.precision,
-        )
-    return add_taps(x.reshape(3, 3, -1, 1, *x.shape[1:]), 1) + weights["out"]["bias"]
+def _spread(tuning: Tuning, stage: Any, factor: int, x: Array, size: Array) -> Array:
+    from jsr.models.kernels.stage_triton import spread
+
+    (_, height, width, inputs), gate, launch = x.shape, stage["pixel"]["gate"], tuning.spread
+    folded = fold(stage["spread"]["kernel"], factor).reshape(4 * inputs, factor**2, WIDTH).swapaxes(0, 1)
+    biases = pad(jnp.stack([stage["spread"]["bias"], gate["bias"]]), _PADDED)
+    read = x, size, pad(folded, _PADDED).astype(x.dtype), pad(gate["kernel"], _PADDED, _PADDED).astype(x.dtype), biases
+    larger = lax.empty((1, height * factor, width * factor, WIDTH), x.dtype)
+    sizes = {"D": inputs, "H": height, "W": width, "F": factor, "PRECISION": tuning.precision}
+    return triton_call.call(
+        spread, launch, (-(-(height + 1) * (width + 1) // launch.pixels),), read, (larger,), **sizes
+    )[0]
+
+
+def _refine(tuning: Tuning, layer: Any, taps: Array, x: Array, size: Array, is_last: bool) -> Array:
+    """The last one gives a plane for each of `taps`' columns, in place of its feature map."""
+    from jsr.models.kernels.stage_triton import refine
+
+    (_, height, width, _), planes = x.shape, taps.shape[1] * is_last
+    kernel, taps = pad(layer["kernel"].reshape(-1, WIDTH), 256, _PADDED), pad(taps, _PADDED, _PADDED)
+    read = x, size, kernel.astype(x.dtype), taps.astype(x.dtype), pad(layer["bias"], _PADDED)
+    out = lax.empty((planes, height, width), jnp.float32) if is_last else lax.empty(x.shape, x.dtype)
+    programs, tiles = tuning.refine.share_out(height * width)
+    sizes = {"H": height, "W": width, "R": tiles, "PLANES": planes, "PRECISION": tuning.precision}
+    return triton_call.call(refine, tuning.refine, (programs,), read, (out,), **sizes)[0]

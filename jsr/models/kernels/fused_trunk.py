@@ -17,7 +17,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from jsr.models.kernels import triton_call
-from jsr.models.kernels.tuning import Launch, Tuning
+from jsr.models.kernels.tuning import Tuning
 
 WIDTH, _PADDED = 40, 64
 MOST_VALUES = 2**29 - 2**20  # Of one image's feature map, because positions within its four flows are 32-bit.
@@ -41,40 +41,53 @@ def through_blocks(
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1))
 def _whole(block: nn.Module, tuning: Tuning, weights: Any, x: Array) -> Array:
-    return _forward(tuning, weights, x, jnp.array(x.shape[1:3]), save=False)[0]
+    return _forward(tuning, weights, x, None, save=False)[0]
 
 
-def _forward(tuning: Tuning, weights: Any, x: Array, size: Array, save: bool) -> tuple[Array, Any]:
-    from jsr.models.kernels import block_triton
+def _forward(tuning: Tuning, weights: Any, x: Array, size: Array | None, save: bool) -> tuple[Array, Any]:
+    from jsr.models.kernels.block_triton import forward
 
-    matrices, vectors, options = _matrices(weights, x.dtype), _vectors(weights), _options(x, tuning.forward)
-    count, batch = len(vectors), len(x)
+    read = jnp.array(x.shape[1:3], jnp.int32) if size is None else size, _matrices(weights, x.dtype), _vectors(weights)
+    count, batch, launch = len(read[1]), len(x), tuning.forward
+    programs, tiles = launch.share_out(x.shape[1] * x.shape[2], among=batch)
     slots, parts = (count + 1, 3) if save else (2, 2)
     maps = lax.empty((slots, batch, parts, *x.shape[1:]), x.dtype).at[0, :, 0].set(x)
-    sums, notes = (lax.empty((count, batch, rows, _PADDED), jnp.float32) for rows in (options["P"], 4))
-    options |= {"SLOTS": slots, "PARTS": parts, "PRECISION": tuning.precision}
+    sums, notes = (lax.empty((count, batch, rows, _PADDED), jnp.float32) for rows in (programs, 4))
+    run = functools.partial(
+        triton_call.call,
+        forward,
+        launch,
+        (programs, batch),
+        **_sizes(x, tuning),
+        P=programs,
+        R=tiles,
+        UNROLL=launch.unroll,
+    )
     for index in range(-1, count):
-        read, halves = (index, size, matrices, vectors), {"FINISHES": index >= 0, "ENTERS": index < count - 1}
-        maps, sums, notes = triton_call.call(block_triton.forward, read, (maps, sums, notes), **options, **halves)
+        halves = {"FINISHES": index >= 0, "ENTERS": index < count - 1}
+        maps, sums, notes = run((index, *read), (maps, sums, notes), SLOTS=slots, PARTS=parts, **halves)
     return maps[count % slots, :, 0], (weights, maps, notes)
 
 
 def _backward(block: Any, tuning: Tuning, saved: Any, dy: Array) -> tuple[Any, Array]:
-    from jsr.models.kernels import block_triton
+    from jsr.models.kernels.block_triton import backward, kernel_gradients
 
-    (weights, maps, notes), options = saved, _options(dy, tuning.backward) | {"PRECISION": tuning.precision}
+    (weights, maps, notes), launch, sizes = saved, tuning.backward, _sizes(dy, tuning)
     count, batch = notes.shape[:2]
+    programs, tiles = launch.share_out(sizes["N"], among=batch)
     read = (_matrices(weights, dy.dtype), _matrices(weights, dy.dtype, transposed=True), _vectors(weights), maps, notes)
     flows = lax.empty((count + 1, batch, 4, *dy.shape[1:]), dy.dtype).at[count, :, 2].set(dy)
-    sums = lax.empty((count, batch, options["P"], 2, _PADDED), jnp.float32)
+    sums = lax.empty((count, batch, programs, 2, _PADDED), jnp.float32)
+    run = functools.partial(
+        triton_call.call, backward, launch, (programs, batch), **sizes, P=programs, R=tiles, UNROLL=launch.unroll
+    )
     for index in reversed(range(-1, count)):
-        halves = {"FINISHES": index >= 0, "ENTERS": index < count - 1}
-        flows, sums = triton_call.call(block_triton.backward, (index, *read), (flows, sums), **options, **halves)
+        flows, sums = run((index, *read), (flows, sums), FINISHES=index >= 0, ENTERS=index < count - 1)
 
-    options = {key: options[key] for key in ("B", "N", "W", "PRECISION")} | {"M": tuning.gradients.pixels}
-    options |= {"grid": (2, batch, count), "num_warps": tuning.gradients.warps, "num_stages": tuning.gradients.stages}
     shares = lax.empty((count, batch, 3, WIDTH, 4, WIDTH), jnp.float32)
-    (shares,) = triton_call.call(block_triton.kernel_gradients, (maps, flows), (shares,), **options)
+    (shares,) = triton_call.call(
+        kernel_gradients, tuning.gradients, (2, batch, count), (maps, flows), (shares,), **sizes
+    )
     means, gates, totals = notes[:, :, 0, :WIDTH], notes[:, :, 1, :WIDTH], sums.sum(2)
     enter, leave = (shares[:, :, part, :, 3].sum(1)[:, None, None] for part in (0, 2))
     pixel = (shares[:, :, 1, :, 3] * gates[..., None]).sum(1)[:, None, None]
@@ -89,7 +102,7 @@ def _backward(block: Any, tuning: Tuning, saved: Any, dy: Array) -> tuple[Any, A
     return gradients, flows[0, :, 2]
 
 
-_whole.defvjp(lambda _, tuning, weights, x: _forward(tuning, weights, x, jnp.array(x.shape[1:3]), True), _backward)
+_whole.defvjp(lambda _, tuning, weights, x: _forward(tuning, weights, x, None, save=True), _backward)
 
 
 def _gating(block: Any, weights: Any, means: Array) -> tuple[Array, Array]:
@@ -115,19 +128,9 @@ def _vectors(weights: Any) -> Float[Array, "blocks 192"]:
     return jnp.concatenate([pad(part, _PADDED) for part in parts], 1)
 
 
-def _options(x: Array, launch: Launch) -> dict[str, Any]:
+def _sizes(x: Array, tuning: Tuning) -> dict[str, Any]:
     batch, height, width, _ = x.shape
-    tiles = -(-height * width // launch.pixels)
-    each = -(-tiles // max(launch.programs * triton_call.cores() // batch, 1))
-    programs = -(-tiles // each)
-    sizes = {"B": batch, "N": height * width, "W": width, "M": launch.pixels, "R": each, "P": programs}
-    return {
-        "grid": (programs, batch),
-        "num_warps": launch.warps,
-        "num_stages": launch.stages,
-        "UNROLL": launch.unroll,
-        **sizes,
-    }
+    return {"B": batch, "N": height * width, "W": width, "PRECISION": tuning.precision}
 
 
 def pad(array: Array, *sizes: int) -> Array:

@@ -61,7 +61,7 @@ def refine(
     """The 3×3 and its activation. With PLANES, it gives the products with each tap of the last layer in their place."""
     channels = tl.arange(0, 32)[None, :]
     first, second, last = _matrix(kernel, 128), _matrix(kernel + 128 * 32, 128), _matrix(last, 32)
-    bias, height, width = tl.load(biases + 64 + channels), tl.load(size), tl.load(size + 1)
+    bias, height, width = tl.load(biases + channels), tl.load(size), tl.load(size + 1)
     for tile in range(R):
         pixels = ((tl.program_id(0) * R + tile) * M + tl.arange(0, M))[:, None]
         row, column = pixels // W, pixels % W

@@ -6,7 +6,7 @@ in both cases. Here the kernel is compiled by Triton's own entry point, which al
 
 import functools
 import zlib
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 from jaxtyping import Array
@@ -14,16 +14,35 @@ from jaxtyping import Array
 _POINTERS = {"float32": "*fp32", "bfloat16": "*bf16", "int32": "*i32"}
 
 
+class Launch(NamedTuple):
+    pixels: int  # In a tile: every kernel's M.
+    programs: int  # For each of the GPU's cores, where a program takes several tiles.
+    warps: int
+    stages: int
+    unroll: int = 1
+
+    def share_out(self, pixels: int, among: int = 1) -> tuple[int, int]:
+        """How many programs, and tiles for each, take these pixels, if `among` such jobs share the GPU."""
+        tiles = -(-pixels // self.pixels)
+        each = -(-tiles // max(self.programs * cores() // among, 1))
+        return -(-tiles // each), each
+
+
 def call(
-    kernel: Any, read: tuple[Array | int, ...], written: tuple[Array, ...], grid: tuple[int, ...], **settings: Any
+    kernel: Any,
+    launch: Launch,
+    grid: tuple[int, ...],
+    read: tuple[Array | int, ...],
+    written: tuple[Array, ...],
+    **constants: Any,
 ) -> list[Array]:
-    """`kernel(*read, *written, **settings)`. It gives `written` anew, changed in place where XLA can."""
+    """`kernel(*read, *written, **constants)`. It gives `written` anew, changed in place where XLA can."""
     from jaxlib import gpu_triton
 
     arguments = (*read, *written)
-    program = compiled(kernel, types_of(arguments), capability(), **settings)
+    program = compiled(kernel, types_of(arguments), capability(), launch, **constants)
     loaded = gpu_triton.TritonKernel(
-        program.name, program.metadata.num_warps, 1, program.metadata.shared, program.asm["ptx"], "", capability()
+        program.name, launch.warps, 1, program.metadata.shared, program.asm["ptx"], "", capability()
     )
     parameters = [
         gpu_triton.create_scalar_parameter(each, "i32")
@@ -31,12 +50,12 @@ def call(
         else gpu_triton.create_array_parameter(0, 16)
         for each in arguments
     ]
-    launch = gpu_triton.TritonKernelCall(loaded, *(*grid, 1, 1)[:3], parameters)
+    described = gpu_triton.TritonKernelCall(loaded, *(*grid, 1, 1)[:3], parameters)
     arrays = [each for each in arguments if not isinstance(each, int)]
     aliases = {len(arrays) - len(written) + index: index for index in range(len(written))}
     shapes = [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in written]
     function = jax.ffi.ffi_call("triton_kernel_call_ffi", shapes, input_output_aliases=aliases)
-    return list(function(*arrays, opaque=zlib.compress(launch.to_proto(program.name, b""), 1)))
+    return list(function(*arrays, opaque=zlib.compress(described.to_proto(program.name, b""), 1)))
 
 
 def types_of(arguments: tuple[Array | int, ...]) -> tuple[str, ...]:
@@ -44,16 +63,17 @@ def types_of(arguments: tuple[Array | int, ...]) -> tuple[str, ...]:
 
 
 @functools.cache
-def compiled(
-    kernel: Any, types: tuple[str, ...], capability: int, num_warps: int, num_stages: int, **constants: Any
-) -> Any:
+def compiled(kernel: Any, types: tuple[str, ...], capability: int, launch: Launch, **constants: Any) -> Any:
     import triton
     from triton.backends.compiler import GPUTarget
 
+    constants["M"] = launch.pixels
     signature = dict(zip(kernel.arg_names, types, strict=False)) | dict.fromkeys(constants, "constexpr")
     aligned = {(index,): [["tt.divisibility", 16]] for index, kind in enumerate(types) if kind.startswith("*")}
     source = triton.compiler.ASTSource(kernel, {name: signature[name] for name in kernel.arg_names}, constants, aligned)
-    return triton.compile(source, GPUTarget("cuda", capability, 32), {"num_warps": num_warps, "num_stages": num_stages})
+    return triton.compile(
+        source, GPUTarget("cuda", capability, 32), {"num_warps": launch.warps, "num_stages": launch.stages}
+    )
 
 
 def capability() -> int:

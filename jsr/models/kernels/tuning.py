@@ -11,6 +11,7 @@ from jax.typing import DTypeLike
 from jsr.config import ModelConfig
 from jsr.errors import InputError, require
 from jsr.models.kernels import triton_call
+from jsr.models.kernels.triton_call import Launch
 
 # With these the kernels have matched the plain modules on a real GPU.
 _CHECKED_CAPABILITIES: tuple[int, ...] = ()
@@ -18,25 +19,18 @@ _CHECKED_TRITON = "3.6."
 _OLDEST_CAPABILITY = 80  # Ampere, the first to multiply bfloat16.
 
 
-class Launch(NamedTuple):
-    pixels: int  # In a tile.
-    programs: int  # For each of the GPU's cores, where a program takes several tiles.
-    warps: int
-    stages: int
-    unroll: int = 1
-
-
 class Tuning(NamedTuple):
     forward: Launch
     backward: Launch
     gradients: Launch  # Of the kernels.
     precision: str = "bf16x3"
-    spread: Launch | None = None
-    refine: Launch | None = None
+    spread: Launch = Launch(64, 1, 4, 2)
+    refine: Launch = Launch(64, 4, 4, 1)
+    upsamples: bool = True
 
     def for_job(self, gradient: bool) -> "Tuning":
         """The upsampling kernels have no gradient."""
-        return self._replace(spread=None, refine=None) if gradient else self
+        return self._replace(upsamples=not gradient)
 
 
 TUNINGS = {

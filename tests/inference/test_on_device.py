@@ -1,0 +1,103 @@
+"""The way that a GPU takes, here on a CPU."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import jsr
+from jsr import InputError, units
+from jsr.errors import DivergedError
+from jsr.inference import measurements, on_device, tiling
+from jsr.inference.model import Network
+from tests.helpers import picture, random_network, texture, tiny_config
+
+SCENE = 18 + 4 * texture(12, 16)
+
+
+@pytest.fixture
+def both_ways(monkeypatch):
+    """The results by way of the host and of the device, and whether the device finished the frame itself."""
+
+    def upscale(model, image, **options):
+        real, finished = on_device.upscale, []
+
+        def watched(*arguments, **named):
+            finished.append((result := real(*arguments, **named)) is not None)
+            return result
+
+        expected = model.upscale(image, **options)
+        with monkeypatch.context() as patch:
+            patch.setattr(tiling, "stays_on_gpu", lambda network, frame: True)
+            patch.setattr(on_device, "upscale", watched)
+            return expected, model.upscale(image, **options), finished == [True]
+
+    return upscale
+
+
+@pytest.mark.parametrize(
+    ("image", "tolerance"),
+    [(np.float32(SCENE), 1e-4), (SCENE + 1e9, 1e-4), (np.uint16(2900 * SCENE), 1), (np.int8(30 * SCENE - 600), 1)],
+)
+@pytest.mark.parametrize("as_in_video", [False, True])
+def test_an_ordinary_frame_comes_out_as_on_the_host(both_ways, image, tolerance, as_in_video):
+    levels = units.Levels(float(image.mean()) + 1, 3 * float(image.std())) if as_in_video else None
+    expected, result, finished = both_ways(random_network(tiny_config()), image, levels=levels)
+    assert finished
+    assert (result.dtype, result.flags.writeable) == (image.dtype, True)
+    np.testing.assert_allclose(result.astype(float), expected, rtol=0, atol=tolerance)
+    assert result.mean(dtype=float) == pytest.approx(expected.mean(dtype=float), rel=0, abs=tolerance / 20)
+
+
+def test_a_picture_by_the_papers_recipe_keeps_its_drift(both_ways):
+    expected, result, finished = both_ways(random_network(tiny_config("ldasr_x2")), picture(12, 16, 0, 3) / 255)
+    assert finished
+    np.testing.assert_allclose(result, expected, atol=2e-5)
+
+
+@pytest.mark.parametrize("odd", [600, -270, np.nan])
+def test_extremes_and_holes_go_back_to_the_host(both_ways, odd):
+    image = SCENE.copy()
+    image[3, 4] = odd
+    expected, result, finished = both_ways(random_network(tiny_config()), image)
+    assert not finished
+    np.testing.assert_array_equal(result, expected)
+
+
+def test_a_diverged_network_is_not_rounded_into_a_result(monkeypatch):
+    sound = random_network(tiny_config())
+    model = Network("broken", sound.config, sound.weights | {"out/bias": np.float32([np.inf])})
+    monkeypatch.setattr(tiling, "stays_on_gpu", lambda network, frame: True)
+    with pytest.raises(DivergedError, match="broken"):
+        model.upscale(np.uint8(SCENE))
+
+
+@given(seed=st.integers(0, 999), count=st.integers(1, 300), warm=st.floats(0, 1), gap=st.sampled_from([0, 30, 900]))
+def test_the_fences_follow_numpys_quantiles(seed, count, warm, gap):
+    generator = np.random.default_rng(seed)
+    values = generator.normal(size=count) + gap * (generator.random(count) < warm)
+
+    def around_median(part):
+        lower, median, upper = np.quantile(part, (0.25, 0.5, 0.75), method="lower")
+        return median - 12.003 * (upper - lower), median + 12.003 * (upper - lower)
+
+    above = values > values.mean()
+    low, high = around_median(values[~above])
+    apart = 0.2 < above.mean() < 0.8 and np.quantile(values[above], 0.1, method="lower") > 2 * high - low
+    np.testing.assert_allclose(measurements.fences(values), (low, high) if apart else around_median(values))
+
+
+def test_bfloat16_rounds_a_little_and_keeps_the_mean(model):
+    image = np.float32(18 + 4 * texture(60, 80))
+    result = jsr.load("ldasr-x2", precision="bfloat16").upscale(image)
+    assert 0 < np.std(result - model.upscale(image)) < 0.01 * image.std()
+    assert result.mean(dtype=float) == pytest.approx(image.mean(dtype=float), abs=1e-5)
+    with pytest.raises(InputError, match="precision is 'half'"):
+        jsr.load("ldasr-x2", precision="half")
+
+
+@pytest.mark.parametrize("name", ["ldasr_fast_x2", "lnlcn_x2"])
+def test_bfloat16_works_in_tiles(name):
+    exact, rounded, image = random_network(tiny_config(name)), random_network(tiny_config(name)), texture(20, 30)
+    rounded.precision = "bfloat16"
+    assert np.std(rounded.upscale(image, tile=16) - (wanted := exact.upscale(image))) < 0.03 * wanted.std()
