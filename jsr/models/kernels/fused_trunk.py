@@ -53,19 +53,11 @@ def _forward(tuning: Tuning, weights: Any, x: Array, size: Array | None, save: b
     slots, parts = (count + 1, 3) if save else (2, 2)
     maps = lax.empty((slots, batch, parts, *x.shape[1:]), x.dtype).at[0, :, 0].set(x)
     sums, notes = (lax.empty((count, batch, rows, _PADDED), jnp.float32) for rows in (programs, 4))
-    run = functools.partial(
-        triton_call.call,
-        forward,
-        launch,
-        (programs, batch),
-        **_sizes(x, tuning),
-        P=programs,
-        R=tiles,
-        UNROLL=launch.unroll,
-    )
+    sizes = _sizes(x, tuning) | {"P": programs, "R": tiles, "SLOTS": slots, "PARTS": parts, "UNROLL": launch.unroll}
     for index in range(-1, count):
-        halves = {"FINISHES": index >= 0, "ENTERS": index < count - 1}
-        maps, sums, notes = run((index, *read), (maps, sums, notes), SLOTS=slots, PARTS=parts, **halves)
+        maps, sums, notes = triton_call.call(
+            forward, launch, (programs, batch), (index, *read), (maps, sums, notes), **sizes, **_halves(index, count)
+        )
     return maps[count % slots, :, 0], (weights, maps, notes)
 
 
@@ -78,11 +70,11 @@ def _backward(block: Any, tuning: Tuning, saved: Any, dy: Array) -> tuple[Any, A
     read = (_matrices(weights, dy.dtype), _matrices(weights, dy.dtype, transposed=True), _vectors(weights), maps, notes)
     flows = lax.empty((count + 1, batch, 4, *dy.shape[1:]), dy.dtype).at[count, :, 2].set(dy)
     sums = lax.empty((count, batch, programs, 2, _PADDED), jnp.float32)
-    run = functools.partial(
-        triton_call.call, backward, launch, (programs, batch), **sizes, P=programs, R=tiles, UNROLL=launch.unroll
-    )
+    split = sizes | {"P": programs, "R": tiles, "UNROLL": launch.unroll}
     for index in reversed(range(-1, count)):
-        flows, sums = run((index, *read), (flows, sums), FINISHES=index >= 0, ENTERS=index < count - 1)
+        flows, sums = triton_call.call(
+            backward, launch, (programs, batch), (index, *read), (flows, sums), **split, **_halves(index, count)
+        )
 
     shares = lax.empty((count, batch, 3, WIDTH, 4, WIDTH), jnp.float32)
     (shares,) = triton_call.call(
@@ -126,6 +118,11 @@ def _vectors(weights: Any) -> Float[Array, "blocks 192"]:
     taps = jnp.concatenate([weights["channel_taps"]["kernel"][..., 0], mix["kernel"][..., 0], mix["bias"]], 1)
     parts = weights["pixel"]["gate"]["bias"], dense[..., 0] - dense[..., 1], taps
     return jnp.concatenate([pad(part, _PADDED) for part in parts], 1)
+
+
+def _halves(index: int, count: int) -> dict[str, bool]:
+    """A launch spans the end of one block and the start of the next, so the outer two have only one half."""
+    return {"FINISHES": index >= 0, "ENTERS": index < count - 1}
 
 
 def _sizes(x: Array, tuning: Tuning) -> dict[str, Any]:
