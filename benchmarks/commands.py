@@ -118,10 +118,12 @@ def scoring() -> None:
 def validation() -> None:
     """In this process, as the trainer does it."""
     from benchmarks.timing import Job, interleaved
+    from jsr import runtime
     from jsr.data.sources import make_pair
     from jsr.evaluation.scoring import score
     from jsr.inference.loading import load_network
 
+    runtime.reuse_freed_memory()
     for scale in (2, 4):
         model = load_network(f"ldasr-x{scale}")
         pairs = [make_pair("", "", scene(seed, 512, 640), None, scale) for seed in range(8)]
