@@ -139,7 +139,8 @@ class LDASRNet(nn.Module):
         self.out = Conv(self.config.channels, zero_start=self.config.zero_output)
 
     def __call__(self, lr: Float[Array, "b h w c"]) -> Float[Array, "b H W c"]:
-        return self.reconstruct(lr, self.deepen(self.embed(lr)))
+        shallow = self.embed(lr)
+        return self.reconstruct(lr, self.deepen(shallow), shallow)
 
     def deepen(self, x: Float[Array, "b h w d"], size: Int[Array, " 2"] | None = None) -> Float[Array, "b h w d"]:
         """Through all blocks. Fused ones cannot be confined from outside, so they are told a padded frame's size."""
@@ -154,8 +155,12 @@ class LDASRNet(nn.Module):
     def embed(self, lr: Float[Array, "b h w c"]) -> Float[Array, "b h w d"]:
         return self.stem(lr.astype(self.execution.dtype))
 
-    def reconstruct(self, lr: Float[Array, "b h w c"], deep: Float[Array, "b h w d"]) -> Float[Array, "b H W c"]:
-        return self.upsample(self.embed(lr) + self.trunk(deep)) + bilinear(lr, self.scale)
+    def reconstruct(
+        self, lr: Float[Array, "b h w c"], deep: Float[Array, "b h w d"], shallow: Array | None = None
+    ) -> Float[Array, "b H W c"]:
+        """A tile makes `shallow` again, which costs less than a second feature map."""
+        shallow = self.embed(lr) if shallow is None else shallow
+        return self.upsample(shallow + self.trunk(deep)) + bilinear(lr, self.scale)
 
     def upsample(self, x: Float[Array, "b h w d"], size: Int[Array, " 2"] | None = None) -> Float[Array, "b H W c"]:
         if (tuning := self.execution.fused) and tuning.upsamples:

@@ -25,15 +25,18 @@ launched, lock = [], threading.Lock()
 
 
 def interpret(kernel, launch, grid, read, written, **constants):
+    constants |= {"M": launch.pixels} | ({"PRECISION": "ieee"} if "PRECISION" in constants else {})
+
     def on_host(_, outputs, *inputs):
         given = (torch.tensor(np.asarray(buffer)) for buffer in inputs)
         arguments = [each if isinstance(each, int) else next(given) for each in (*read, *written)]
         with lock:
             launched.append(kernel.__name__)
-            kernel[grid](*arguments, **constants | {"M": launch.pixels, "PRECISION": "ieee"})
+            kernel[grid](*arguments, **constants)
         for buffer, tensor in zip(outputs, arguments[len(read) :], strict=True):
             np.asarray(buffer)[...] = tensor.numpy()
 
+    written = [each if isinstance(each, jax.Array) else jax.lax.empty(each.shape, each.dtype) for each in written]
     shapes = [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in written]
     return buffer_callback(on_host, shapes)(*(each for each in (*read, *written) if not isinstance(each, int)))
 
@@ -47,7 +50,7 @@ for network, (name, settings) in SUBJECTS.items():
         for title, error, _ in subject.checks(shape, gradient, ["float32"]):
             assert error < 1e-4, (network, title, error)
 assert collections.Counter(launched) == {
-    **{"forward": 8, "backward": 4, "kernel_gradients": 1, "spread": 2, "refine": 2},
+    **{"forward": 8, "backward": 4, "kernel_gradients": 1, "spread": 2, "refine": 2, "place": 9},
     **{"residual_forward": 16, "residual_backward": 8, "residual_kernel_gradients": 2},
 }
 

@@ -14,13 +14,13 @@ def test_in_tritons_interpreter_they_equal_the_plain_modules_also_under_sharding
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float32"])
-@pytest.mark.parametrize(("network", "count"), [("ldasr", 5), ("lnlcn", 3)])
+@pytest.mark.parametrize(("network", "count"), [("ldasr", 6), ("lnlcn", 4)])
 def test_every_launch_compiles_for_sm_90(network, count, dtype, monkeypatch, tmp_path):
     programs = []
 
     def compile_only(kernel, launch, grid, read, written, **constants):
         programs.append(triton_call.compiled(kernel, triton_call.types_of((*read, *written)), 90, launch, **constants))
-        return written
+        return [jax.lax.empty(each.shape, each.dtype) for each in written]
 
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(triton_call, "call", compile_only)
@@ -31,7 +31,7 @@ def test_every_launch_compiles_for_sm_90(network, count, dtype, monkeypatch, tmp
         jax.eval_shape(subject.call(tuning.TUNINGS[network, dtype], dtype, shape, gradient))
     assert len({program.name for program in programs}) == count
     for program in programs:
-        assert "wgmma" in program.asm["ptx"]
+        assert "wgmma" in program.asm["ptx"] or program.name == "place"
         assert program.asm["cubin"]
         assert program.metadata.shared <= 227 * 1024  # What sm_90 gives a program.
 

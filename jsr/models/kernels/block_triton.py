@@ -8,22 +8,14 @@ R tiles of M pixels from one of B images, which have N pixels in rows of W. `fus
 import triton
 import triton.language as tl
 
+from jsr.models.kernels.common_triton import activate, dot
+
 C = tl.constexpr(40)
 # Where each kernel starts in a block's matrices, and the rest in its vectors.
 PIXEL, LEAVE, ENTER, MATRICES = (tl.constexpr(64 * row) for row in (384, 448, 512, 576))
 DENSE, CHANNEL_TAPS, MIX_TAPS, MIX_BIAS, VECTORS = (tl.constexpr(place) for place in (64, 128, 131, 134, 192))
 X, H, MIXED = (tl.constexpr(part) for part in range(3))
 DENTER, DPIXEL, DY, DPLAIN = (tl.constexpr(part) for part in (0, 1, 2, 3))
-
-
-@triton.jit
-def dot(a, b, PRECISION: tl.constexpr, total=None):
-    return tl.dot(a.to(b.dtype), b, total, input_precision=PRECISION)
-
-
-@triton.jit
-def activate(x):
-    return tl.maximum(x, 0.2 * x)
 
 
 @triton.jit

@@ -88,8 +88,17 @@ def _backward(padding: int, inputs: tuple[Array, Array], dy: Array) -> tuple[Arr
         *inputs,
         dy,
         cpu=functools.partial(_gradients_as_products, padding),
-        default=lambda x, kernel, dy: jax.vjp(functools.partial(plain_convolve, padding=padding), x, kernel)[1](dy),
+        default=functools.partial(_plain_gradients, padding),
     )
+
+
+def _plain_gradients(padding: int, x: Array, kernel: Array, dy: Array) -> tuple[Array, Array]:
+    dx, dkernel = jax.vjp(functools.partial(plain_convolve, padding=padding), x, kernel)[1](dy)
+    if dy.shape[1] > x.shape[1]:
+        # XLA would not know this for a kernel's gradient, and would convolve with a window as large as the image.
+        padded = lax.optimization_barrier(jnp.pad(x, ((0, 0), (padding, padding), (padding, padding), (0, 0))))
+        (dkernel,) = jax.vjp(functools.partial(plain_convolve, padded, padding=0), kernel)[1](dy)
+    return dx, dkernel
 
 
 def _gradients_as_products(padding: int, x: Array, kernel: Array, dy: Array) -> tuple[Array, Array]:

@@ -10,7 +10,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, Float, Int
 
 from jsr.models.kernels import triton_call
@@ -43,11 +42,11 @@ def _forward(
 
     count, kernels = len(kernels), kernels.astype(x.dtype)
     slots, size = count + 1 if save else 2, jnp.array(x.shape[1:3], jnp.int32) if size is None else size
-    maps = lax.empty((slots, *x.shape), x.dtype).at[0].set(x)
+    maps = triton_call.holding(x, slots, 0)
     run = _launcher(residual_forward, tuning.forward, _sizes(x, tuning))
     for layer in range(count):
         (maps,) = run((layer, size, kernels, biases), (maps,), SLOTS=slots, SECOND=layer % 2)
-    return maps[count % slots], (kernels, maps)
+    return maps[count % slots, :, 0], (kernels, maps)
 
 
 def _backward(tuning: Tuning, saved: Any, dy: Array) -> tuple[Array, Array, Array]:
@@ -55,16 +54,16 @@ def _backward(tuning: Tuning, saved: Any, dy: Array) -> tuple[Array, Array, Arra
 
     (kernels, maps), sizes = saved, _sizes(dy, tuning)
     count, transposed = len(kernels), kernels[:, ::-1, ::-1].mT
-    flows, run = lax.empty(maps.shape, dy.dtype).at[count].set(dy), _launcher(residual_backward, tuning.backward, sizes)
+    flows, run = triton_call.holding(dy, count + 1, count), _launcher(residual_backward, tuning.backward, sizes)
     for layer in reversed(range(count)):
         (flows,) = run((layer, transposed, maps), (flows,), SECOND=layer % 2)
 
     programs, tiles = tuning.gradients.share_out(sizes["T"], among=count)
-    shares = lax.empty((count, programs, 3, WIDTH, 3, WIDTH), jnp.float32)
+    shape = jax.ShapeDtypeStruct((count, programs, 3, WIDTH, 3, WIDTH), jnp.float32)
     (shares,) = triton_call.call(
-        residual_kernel_gradients, tuning.gradients, (programs, count), (maps, flows), (shares,), R=tiles, **sizes
+        residual_kernel_gradients, tuning.gradients, (programs, count), (maps, flows), (shape,), R=tiles, **sizes
     )
-    return shares.sum(1).transpose(0, 3, 1, 2, 4), flows[1:].sum((1, 2, 3), dtype=jnp.float32), flows[0]
+    return shares.sum(1).transpose(0, 3, 1, 2, 4), flows[1:].sum((1, 2, 3, 4), dtype=jnp.float32), flows[0, :, 0]
 
 
 _whole.defvjp(_forward, _backward)

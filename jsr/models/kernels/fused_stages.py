@@ -6,8 +6,8 @@ The plain `Stage` defines the result.
 from collections.abc import Sequence
 from typing import Any
 
+import jax
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, Float, Int
 
 from jsr.models.kernels import triton_call
@@ -37,7 +37,7 @@ def _spread(tuning: Tuning, stage: Any, factor: int, x: Array, size: Array) -> A
     folded = fold(stage["spread"]["kernel"], factor).reshape(4 * inputs, factor**2, WIDTH).swapaxes(0, 1)
     biases = pad(jnp.stack([stage["spread"]["bias"], gate["bias"]]), _PADDED)
     read = x, size, pad(folded, _PADDED).astype(x.dtype), pad(gate["kernel"], _PADDED, _PADDED).astype(x.dtype), biases
-    larger = lax.empty((1, height * factor, width * factor, WIDTH), x.dtype)
+    larger = jax.ShapeDtypeStruct((1, height * factor, width * factor, WIDTH), x.dtype)
     sizes = {"D": inputs, "H": height, "W": width, "F": factor, "PRECISION": tuning.precision}
     return triton_call.call(
         spread, launch, (-(-(height + 1) * (width + 1) // launch.pixels),), read, (larger,), **sizes
@@ -51,7 +51,11 @@ def _refine(tuning: Tuning, layer: Any, taps: Array, x: Array, size: Array, is_l
     (_, height, width, _), planes = x.shape, taps.shape[1] * is_last
     kernel, taps = pad(layer["kernel"].reshape(-1, WIDTH), 256, _PADDED), pad(taps, _PADDED, _PADDED)
     read = x, size, kernel.astype(x.dtype), taps.astype(x.dtype), pad(layer["bias"], _PADDED)
-    out = lax.empty((planes, height, width), jnp.float32) if is_last else lax.empty(x.shape, x.dtype)
+    out = (
+        jax.ShapeDtypeStruct((planes, height, width), jnp.float32)
+        if is_last
+        else jax.ShapeDtypeStruct(x.shape, x.dtype)
+    )
     programs, tiles = tuning.refine.share_out(height * width)
     sizes = {"H": height, "W": width, "R": tiles, "PLANES": planes, "PRECISION": tuning.precision}
     return triton_call.call(refine, tuning.refine, (programs,), read, (out,), **sizes)[0]

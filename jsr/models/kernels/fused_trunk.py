@@ -51,7 +51,7 @@ def _forward(tuning: Tuning, weights: Any, x: Array, size: Array | None, save: b
     count, batch, launch = len(read[1]), len(x), tuning.forward
     programs, tiles = launch.share_out(x.shape[1] * x.shape[2], among=batch)
     slots, parts = (count + 1, 3) if save else (2, 2)
-    maps = lax.empty((slots, batch, parts, *x.shape[1:]), x.dtype).at[0, :, 0].set(x)
+    maps = triton_call.holding(x, slots, 0, parts)
     sums, notes = (lax.empty((count, batch, rows, _PADDED), jnp.float32) for rows in (programs, 4))
     sizes = _sizes(x, tuning) | {"P": programs, "R": tiles, "SLOTS": slots, "PARTS": parts, "UNROLL": launch.unroll}
     for index in range(-1, count):
@@ -68,7 +68,7 @@ def _backward(block: Any, tuning: Tuning, saved: Any, dy: Array) -> tuple[Any, A
     count, batch = notes.shape[:2]
     programs, tiles = launch.share_out(sizes["N"], among=batch)
     read = (_matrices(weights, dy.dtype), _matrices(weights, dy.dtype, transposed=True), _vectors(weights), maps, notes)
-    flows = lax.empty((count + 1, batch, 4, *dy.shape[1:]), dy.dtype).at[count, :, 2].set(dy)
+    flows = triton_call.holding(dy, count + 1, count, parts=4, part=2)
     sums = lax.empty((count, batch, programs, 2, _PADDED), jnp.float32)
     split = sizes | {"P": programs, "R": tiles, "UNROLL": launch.unroll}
     for index in reversed(range(-1, count)):
@@ -76,9 +76,9 @@ def _backward(block: Any, tuning: Tuning, saved: Any, dy: Array) -> tuple[Any, A
             backward, launch, (programs, batch), (index, *read), (flows, sums), **split, **_halves(index, count)
         )
 
-    shares = lax.empty((count, batch, 3, WIDTH, 4, WIDTH), jnp.float32)
+    shape = jax.ShapeDtypeStruct((count, batch, 3, WIDTH, 4, WIDTH), jnp.float32)
     (shares,) = triton_call.call(
-        kernel_gradients, tuning.gradients, (2, batch, count), (maps, flows), (shares,), **sizes
+        kernel_gradients, tuning.gradients, (2, batch, count), (maps, flows), (shape,), **sizes
     )
     means, gates, totals = notes[:, :, 0, :WIDTH], notes[:, :, 1, :WIDTH], sums.sum(2)
     enter, leave = (shares[:, :, part, :, 3].sum(1)[:, None, None] for part in (0, 2))

@@ -6,7 +6,7 @@ The input has H rows of W pixels. Only the first `size` rows and columns of a re
 import triton
 import triton.language as tl
 
-from jsr.models.kernels.block_triton import activate, dot
+from jsr.models.kernels.common_triton import activate, dot
 
 C = tl.constexpr(24)
 

@@ -9,6 +9,7 @@ import zlib
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 from jaxtyping import Array
 
 _POINTERS = {"float32": "*fp32", "bfloat16": "*bf16", "int32": "*i32"}
@@ -33,10 +34,10 @@ def call(
     launch: Launch,
     grid: tuple[int, ...],
     read: tuple[Array | int, ...],
-    written: tuple[Array, ...],
+    written: tuple[Array, ...] | tuple[jax.ShapeDtypeStruct, ...],
     **constants: Any,
 ) -> list[Array]:
-    """`kernel(*read, *written, **constants)`. It gives `written` anew, changed in place where XLA can."""
+    """`kernel(*read, *written, **constants)`. It gives `written`, changed in place, or new if they are shapes."""
     from jaxlib import gpu_triton
 
     arguments = (*read, *written)
@@ -51,14 +52,29 @@ def call(
         for each in arguments
     ]
     described = gpu_triton.TritonKernelCall(loaded, *(*grid, 1, 1)[:3], parameters)
-    arrays = [each for each in arguments if not isinstance(each, int)]
-    aliases = {len(arrays) - len(written) + index: index for index in range(len(written))}
+    arrays = [each for each in arguments if isinstance(each, jax.Array | np.ndarray)]
+    in_place = len(written) * isinstance(written[0], jax.Array)
+    aliases = {len(arrays) - in_place + index: index for index in range(in_place)}
     shapes = [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in written]
     function = jax.ffi.ffi_call("triton_kernel_call_ffi", shapes, input_output_aliases=aliases)
     return list(function(*arrays, opaque=zlib.compress(described.to_proto(program.name, b""), 1)))
 
 
-def types_of(arguments: tuple[Array | int, ...]) -> tuple[str, ...]:
+def holding(x: Array, slots: int, slot: int, parts: int = 1, part: int = 0) -> Array:
+    """A [slots, batch, parts, ...] array with x in one place, and nothing written elsewhere.
+
+    XLA would make one `lax.empty` serve all the like arrays of a program, and copy it for each.
+    """
+    from jsr.models.kernels.common_triton import place
+
+    size, launch, whole = x.size // len(x), Launch(2048, 1, 4, 1), (slots, len(x), parts, *x.shape[1:])
+    sizes = {"SIZE": size, "STRIDE": parts * size, "START": (slot * len(x) * parts + part) * size}
+    return call(
+        place, launch, (-(-size // launch.pixels), len(x)), (x,), (jax.ShapeDtypeStruct(whole, x.dtype),), **sizes
+    )[0]
+
+
+def types_of(arguments: tuple[Any, ...]) -> tuple[str, ...]:
     return tuple("i32" if isinstance(each, int) else _POINTERS[each.dtype.name] for each in arguments)
 
 
