@@ -1,10 +1,12 @@
-"""Check the Triton kernels against the plain modules on this GPU, and time their tiles: python -m benchmarks.fused"""
+"""Tune the Triton kernels on this GPU, check them against the plain modules, time both: python -m benchmarks.fused"""
 
 import argparse
+import collections
+import functools
 import itertools
-import statistics
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -12,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.flatten_util import ravel_pytree
 
-from benchmarks.timing import Job, gpu_kernels
+from benchmarks.timing import Job, gpu_kernels, interleaved
 from jsr import config_files, models, runtime
 from jsr.config import Config
 from jsr.inference.padding import confined
@@ -27,7 +29,12 @@ SUBJECTS = {  # Few blocks, which compile sooner. ×4 has both kinds of upsampli
     "lnlcn": ("lnlcn_x4", {"model.groups": 2, "model.blocks": 2}),
 }
 BATCH, FRAME = (32, 42, 42), (1, 251, 333)
-LAUNCHES = [Launch(*each) for each in itertools.product((64, 128), (1, 2), (4, 8), (1, 2, 3))]
+JOBS = {"gradient": (BATCH, True), "upscale": (FRAME, False)}
+LAUNCHES = [
+    Launch(pixels, programs, pixels // 16, stages, unroll)
+    for pixels, programs in ((64, 2), (64, 16), (128, 1), (128, 16))
+    for stages, unroll in ((1, True), (2, False), (3, False))
+]
 _FLOAT32_LIMITS = {"result": 1e-4, "gradient": 1e-3}
 
 
@@ -39,11 +46,11 @@ class Subject:
 
     def call(self, tiles: Tuning | None, dtype: str, shape: Shape, gradient: bool) -> Callable[[], Any]:
         """Without a gradient, the last rows and columns are padding."""
-        network = models.fused(models.build(self.config, dtype), tiles and tiles.for_job(gradient))
+        network = models.fused(models.build(self.config, dtype), tiles and tiles._replace(has_gradient=gradient))
         lr = np.random.default_rng(0).normal(size=(*shape, self.config.model.channels)).astype(np.float32)
         size = np.array(shape[1:], np.int32) - (1, 2)
 
-        @jax.jit
+        @functools.partial(jax.jit, compiler_options=tuning.AS_ONE_GRAPH if tiles and tuning.device_suits() else None)
         @jax.default_matmul_precision("highest")
         def run(weights: models.Weights, lr: jax.Array, size: jax.Array) -> dict[str, Any]:
             if gradient:
@@ -53,37 +60,37 @@ class Subject:
                 sr = network.apply(models.variables(weights), lr)
             return {"result": sr[:, : -self.config.scale, : -2 * self.config.scale]}
 
-        return lambda: jax.block_until_ready(run(self.weights, lr, size))
+        on_device = jax.device_put((self.weights, lr, size))
+        return lambda: jax.block_until_ready(run(*on_device))
 
-    def checks(self, shape: Shape, gradient: bool, dtypes: Sequence[str]) -> Iterator[tuple[str, float, float]]:
-        """Each error from plain float32, and its limit. In bfloat16 that is twice the plain form's own error."""
-        truth = self.call(None, "float32", shape, gradient)()
-        for dtype in dtypes:
-            fused = self.call(tuning.TUNINGS[self.config.model.name, dtype], dtype, shape, gradient)()
-            plain = truth if dtype == "float32" else self.call(None, dtype, shape, gradient)()
-            for part, wanted in truth.items():
-                if dtype == "float32":  # Array by array, so that a small one cannot hide.
-                    error = np.max(jax.tree.leaves(jax.tree.map(_distance, fused[part], wanted)))
-                    yield f"{shape} {dtype} {part}", error, _FLOAT32_LIMITS[part]
-                else:
-                    yield f"{shape} {dtype} {part}", _distance(fused[part], wanted), 2 * _distance(plain[part], wanted)
+    def checks(self, tiles: Tuning, dtype: str, shape: Shape, gradient: bool) -> Iterator[tuple[str, float, float]]:
+        """Each part's error from plain float32, and its limit. In bfloat16 that is twice the plain form's own error."""
+        truth, fused = self.call(None, "float32", shape, gradient)(), self.call(tiles, dtype, shape, gradient)()
+        plain = truth if dtype == "float32" else self.call(None, dtype, shape, gradient)()
+        for part, wanted in truth.items():
+            if dtype == "float32":  # Array by array, so that a small one cannot hide.
+                yield part, np.max(jax.tree.leaves(jax.tree.map(_distance, fused[part], wanted))), _FLOAT32_LIMITS[part]
+            else:
+                yield part, _distance(fused[part], wanted), 2 * _distance(plain[part], wanted)
 
-    def tune(self, dtype: str) -> None:
+    def fastest(self, usual: Tuning, dtype: str) -> Tuning:
         """Each kernel is timed by itself, so one pass over the launches serves all."""
-        usual, found = tuning.TUNINGS[self.config.model.name, dtype], []
-        for launch, (shape, gradient) in itertools.product(LAUNCHES, [(BATCH, True), (FRAME, False)]):
-            tiles = Tuning._make(launch if isinstance(each, Launch) else each for each in usual)
+        seconds: dict[str, dict[Launch, float]] = collections.defaultdict(dict)
+        for tiles in (usual, *(Tuning(*[launch] * 5) for launch in LAUNCHES)):  # type: ignore[arg-type]
             try:
-                (call := self.call(tiles, dtype, shape, gradient))()
+                calls = [self.call(tiles, dtype, *job) for job in JOBS.values()]
+                (both := Job(lambda calls=calls: [call() for call in calls])).start()  # type: ignore[misc]
             except (ValueError, jax.errors.JaxRuntimeError) as error:
-                print(f"{launch} does not run here: {str(error)[:100]}")
+                print(f"{tiles.forward} does not run here: {str(error)[:100]}")
                 continue
-            kernels = gpu_kernels(Job(call), 3)
-            for name in {kernel.name for kernel in kernels if kernel.name.endswith(Tuning._fields)}:
-                found.append((name, shape, statistics.median(k.seconds for k in kernels if k.name == name), launch))
-        for _, timings in itertools.groupby(sorted(found), lambda timing: timing[:2]):
-            name, shape, seconds, launch = next(timings)
-            print(f"{name} on {shape} in {dtype}: {seconds * 1e6:.1f} µs with {launch}")
+            totals: dict[str, float] = collections.defaultdict(float)
+            for name, duration in gpu_kernels(both, 3):
+                if (kind := name.rpartition("_")[2]) in Tuning._fields:
+                    totals[kind] += duration
+            for kind, total in totals.items():
+                seconds[kind][getattr(tiles, kind)] = total
+        best: dict[str, Any] = {kind: min(times, key=times.__getitem__) for kind, times in seconds.items()}
+        return usual._replace(**best)
 
 
 def _distance(ours: Any, wanted: Any) -> float:
@@ -94,22 +101,26 @@ def _distance(ours: Any, wanted: Any) -> float:
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--networks", nargs="+", choices=SUBJECTS, default=list(SUBJECTS))
-    parser.add_argument("--tune", action="store_true", help="also find the fastest launches, for kernels/tuning.py")
-    arguments, dtypes = parser.parse_args(argv), ("float32", "bfloat16")
+    parser.add_argument("--tune", type=Path, metavar="FILE", help="first find the fastest tiles, to be written here")
+    arguments, checked = parser.parse_args(argv), {}
     if not tuning.device_suits():
         sys.exit(f"The kernels need an NVIDIA GPU of the Ampere generation or newer, and this is {jax.devices()[0]}.")
     runtime.cache_compilations()
-    for network in arguments.networks:
+    for network, dtype in itertools.product(arguments.networks, ("float32", "bfloat16")):
         name, settings = SUBJECTS[network]
-        subject, agrees = Subject(config_files.load(name).replace(settings)), True
-        for title, error, limit in (*subject.checks(BATCH, True, dtypes), *subject.checks(FRAME, False, dtypes)):
-            print(f"{network} {title}: error {error:.1e}, limit {limit:.1e}", flush=True)
-            agrees &= error <= limit
-        if not agrees:
-            sys.exit("The kernels do not agree with the plain modules. Set JSR_FUSED=0.")
-        for dtype in dtypes if arguments.tune else ():
-            subject.tune(dtype)
-    print("The kernels agree with the plain modules, so JSR_FUSED=1 is safe here.")
+        subject, title = Subject(config_files.load(name).replace(settings)), f"{network} {dtype}"
+        tiles = checked[title] = subject.fastest(tuning.USUAL[title], dtype) if arguments.tune else tuning.USUAL[title]
+        for job, how in JOBS.items():
+            for part, error, limit in subject.checks(tiles, dtype, *how):
+                print(f"{title} {job}: the {part} is off by {error:.1e}, and the limit is {limit:.1e}", flush=True)
+                if not error <= limit:
+                    sys.exit("The kernels do not agree with the plain modules. Leave JSR_FUSED unset.")
+            forms = {"plain": Job(subject.call(None, dtype, *how)), "fused": Job(subject.call(tiles, dtype, *how))}
+            plain, fused = interleaved(forms, 3).values()
+            print(f"{title} {job}: plain {plain * 1e3:.3f} ms, fused {fused * 1e3:.3f} ms, {plain / fused:.2f}×")
+    if arguments.tune:
+        tuning.write(arguments.tune, checked)
+    print(f"They agree. To use them: export JSR_FUSED={arguments.tune.resolve() if arguments.tune else 1}")
 
 
 if __name__ == "__main__":

@@ -5,23 +5,10 @@ import os
 import platform
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import jax
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
-
-
-_AS_ONE_GRAPH = {
-    "xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUDNN,CUSTOM_CALL,CONDITIONAL,WHILE,CONVOLUTION",
-    "xla_gpu_command_buffer_unroll_loops": True,
-    "xla_gpu_graph_min_graph_size": 1,
-}
-
-
-def compiler_options(platform: str) -> dict[str, Any] | None:
-    """Most kernels are shorter than their launch, and XLA's own CUDA graphs leave out convolutions and loops."""
-    return _AS_ONE_GRAPH if platform == "gpu" else None
 
 
 def cache_folder() -> Path:

@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jsr import models, runtime
+from jsr import models
 from jsr.inference.padding import confined, round_up
 from jsr.inference.sweeps import SWEEPS, block_by_block
 from jsr.inference.tiles import Tiles
@@ -108,4 +108,4 @@ def _program(network: Any) -> Callable[..., jax.Array]:
         with contextlib.nullcontext() if size is None else confined(lr.shape[:2], size):
             return network.apply(variables, lr[None])[0]
 
-    return jax.jit(apply, compiler_options=runtime.compiler_options(jax.default_backend()))
+    return jax.jit(apply, compiler_options=tuning.compiler_options())

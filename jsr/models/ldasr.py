@@ -163,7 +163,7 @@ class LDASRNet(nn.Module):
         return self.upsample(shallow + self.trunk(deep)) + bilinear(lr, self.scale)
 
     def upsample(self, x: Float[Array, "b h w d"], size: Int[Array, " 2"] | None = None) -> Float[Array, "b H W c"]:
-        if (tuning := self.execution.fused) and tuning.upsamples:
+        if (tuning := self.execution.fused) and not tuning.has_gradient:
             return fused_stages.upsample(tuning, self.variables["params"], stage_factors(self.scale), x, size)
         for stage in self.stages:
             x = stage(x)

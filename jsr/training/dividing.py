@@ -10,10 +10,11 @@ import optax
 from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jsr import parallel, runtime
+from jsr import parallel
 from jsr.config import Config
 from jsr.data.augment import Batch
 from jsr.errors import InputError
+from jsr.models.kernels import tuning
 from jsr.training.state import State
 
 _CPU_PART_PIXELS = (2000, 8000)
@@ -80,7 +81,7 @@ def _as_one_program(stages: Stages, mesh: Mesh) -> Step:
         batch = jax.lax.with_sharding_constraint(stages.batch(state, frames), everywhere)
         return stages.update(state, stages.gradients(state, batch))
 
-    options = runtime.compiler_options(mesh.devices[0].platform)
+    options = tuning.compiler_options()
     return jax.jit(step, in_shardings=everywhere, out_shardings=everywhere, donate_argnums=0, compiler_options=options)
 
 

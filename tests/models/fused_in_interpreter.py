@@ -17,7 +17,7 @@ from jsr import config_files, models
 from jsr.data.frames import pack
 from jsr.data.sources import make_pair
 from jsr.inference import tiling
-from jsr.models.kernels import triton_call
+from jsr.models.kernels import triton_call, tuning
 from jsr.training.step import Trainer
 from tests.helpers import picture, random_network, texture, tiny_config
 
@@ -44,10 +44,13 @@ def interpret(kernel, launch, grid, read, written, **constants):
 triton_call.call, triton_call.capability, triton_call.cores = interpret, lambda: 90, lambda: 2
 jax.lax.empty = lambda shape, dtype: jax.numpy.full(shape, np.nan, dtype)  # So that a gap shows.
 
+# Both forms of the loop over taps, and programs of several tiles and of one.
+held, streamed = triton_call.Launch(32, 2, 4, 1, True), triton_call.Launch(16, 5, 4, 1)
+tiles = tuning.Tuning(held, streamed, held, held, held)
 for network, (name, settings) in SUBJECTS.items():
     subject = Subject(config_files.load(name).replace(settings))
     for shape, gradient in ((2, 7, 11), True), ((1, 7, 11), False):
-        for title, error, _ in subject.checks(shape, gradient, ["float32"]):
+        for title, error, _ in subject.checks(tiles, "float32", shape, gradient):
             assert error < 1e-4, (network, title, error)
 assert collections.Counter(launched) == {
     **{"forward": 8, "backward": 4, "kernel_gradients": 1, "spread": 2, "refine": 2, "place": 9},

@@ -1,7 +1,11 @@
+import contextlib
+
 import jax
+import numpy as np
 import pytest
 
 from benchmarks import fused
+from benchmarks.timing import Kernel
 from jsr import InputError, config_files
 from jsr.models.kernels import triton_call, tuning
 from tests.helpers import ROOT, finish, start_script
@@ -28,7 +32,7 @@ def test_every_launch_compiles_for_sm_90(network, count, dtype, monkeypatch, tmp
     name, settings = fused.SUBJECTS[network]
     subject = fused.Subject(config_files.load(name).replace(settings))
     for shape, gradient in (fused.BATCH, True), (fused.FRAME, False):
-        jax.eval_shape(subject.call(tuning.TUNINGS[network, dtype], dtype, shape, gradient))
+        jax.eval_shape(subject.call(tuning.USUAL[f"{network} {dtype}"], dtype, shape, gradient))
     assert len({program.name for program in programs}) == count
     for program in programs:
         assert "wgmma" in program.asm["ptx"] or program.name == "place"
@@ -36,7 +40,7 @@ def test_every_launch_compiles_for_sm_90(network, count, dtype, monkeypatch, tmp
         assert program.metadata.shared <= 227 * 1024  # What sm_90 gives a program.
 
 
-def test_they_serve_only_where_they_suit(monkeypatch):
+def test_they_serve_only_where_they_suit_and_are_asked_for(monkeypatch, tmp_path):
     def chosen(name="ldasr_x3", **settings):
         config = config_files.load(name, {f"model.{key}": value for key, value in settings.items()})
         return tuning.chosen(config.model, "bfloat16", gradient=False)
@@ -46,12 +50,39 @@ def test_they_serve_only_where_they_suit(monkeypatch):
     with pytest.raises(SystemExit, match="need an NVIDIA GPU"):
         fused.main([])
     monkeypatch.setattr(triton_call, "capability", lambda: 86)
-    assert chosen() == tuning.TUNINGS["ldasr", "bfloat16"]
-    assert chosen("lnlcn_x2") == tuning.TUNINGS["lnlcn", "bfloat16"]
+    assert chosen() == tuning.USUAL["ldasr bfloat16"]
+    assert chosen("lnlcn_x2") == tuning.USUAL["lnlcn bfloat16"]
     others = [chosen(width="32"), chosen(fusion="add"), chosen(attention_blocks="even"), chosen("lnlcn_x2", width="32")]
     assert others == [None] * 4
+    tuned = tuning.USUAL["ldasr bfloat16"]._replace(refine=fused.LAUNCHES[-1])
+    tuning.write(tmp_path / "tiles.json", {"ldasr bfloat16": tuned})
+    monkeypatch.setenv("JSR_FUSED", str(tmp_path / "tiles.json"))
+    assert (chosen(), chosen("lnlcn_x2")) == (tuned, tuning.USUAL["lnlcn bfloat16"])
     monkeypatch.setenv("JSR_FUSED", "yes")
     with pytest.raises(InputError, match="JSR_FUSED is yes"):
         chosen()
     monkeypatch.delenv("JSR_FUSED")
-    assert chosen() is None
+    assert (chosen(), tuning.compiler_options()) == (None, None)
+
+
+@pytest.mark.parametrize("fault", [0, 0.01, np.nan])
+def test_the_command_writes_each_kernels_fastest_tiles_only_if_they_agree(fault, monkeypatch, tmp_path):
+    ran, quickest = [], {"forward": fused.LAUNCHES[3], "kernel_gradients": fused.LAUNCHES[7]}
+
+    def call(self, tiles, dtype, shape, gradient):
+        error = (dtype == "bfloat16") * 1e-3 + (fault if tiles else 0)
+        return lambda: ran.append(tiles) or {"result": np.ones(3) + error}
+
+    def kernels(job, repeats):
+        return [Kernel(name, 1 if best == ran[-1].forward else 2) for name, best in quickest.items()]
+
+    monkeypatch.setattr(tuning, "device_suits", lambda: True)
+    monkeypatch.setattr(fused.Subject, "call", call)
+    monkeypatch.setattr(fused, "gpu_kernels", kernels)
+    monkeypatch.setattr(fused, "interleaved", lambda jobs, rounds: dict.fromkeys(jobs, 1))
+    with pytest.raises(SystemExit, match="do not agree") if fault else contextlib.nullcontext():
+        fused.main(["--networks", "ldasr", "--tune", str(path := tmp_path / "tiles.json")])
+    assert path.exists() == (not fault)
+    if not fault:
+        wanted = tuning.USUAL["ldasr float32"]._replace(forward=fused.LAUNCHES[3], gradients=fused.LAUNCHES[7])
+        assert tuning.read(path)["ldasr float32"] == wanted

@@ -50,35 +50,34 @@ def _strip(image, pixels, down, N: tl.constexpr, W: tl.constexpr):
 
 
 @triton.jit
+def _early(weights, rows: tl.constexpr, UNROLL: tl.constexpr):
+    """With UNROLL a program holds its weights for all its tiles. Without, `_late` reads them for each."""
+    if UNROLL:
+        weights = _matrix(weights, rows)
+    return weights
+
+
+@triton.jit
+def _late(weights, rows: tl.constexpr, UNROLL: tl.constexpr):
+    if not UNROLL:
+        weights = _matrix(weights, rows)
+    return weights
+
+
+@triton.jit
 def _rows(kernel, UNROLL: tl.constexpr):
     return _early(kernel, 128, UNROLL), _early(kernel + 8192, 128, UNROLL), _early(kernel + 16384, 128, UNROLL)
 
 
 @triton.jit
-def _early(weights, rows: tl.constexpr, UNROLL: tl.constexpr):
-    if UNROLL >= 2:
-        return _matrix(weights, rows)
-    else:
-        return weights
-
-
-@triton.jit
-def _late(weights, rows: tl.constexpr, UNROLL: tl.constexpr):
-    if UNROLL >= 2:
-        return weights
-    else:
-        return _matrix(weights, rows)
-
-
-@triton.jit
-def _convolve(image, pixels, kernel, N: tl.constexpr, W: tl.constexpr, PRECISION: tl.constexpr, UNROLL: tl.constexpr):
+def _convolve(image, pixels, rows, N: tl.constexpr, W: tl.constexpr, PRECISION: tl.constexpr, UNROLL: tl.constexpr):
     total = tl.zeros((pixels.shape[0], 64), tl.float32)
     if UNROLL:
-        for row in tl.static_range(3):
-            total = dot(_strip(image, pixels, row - 1, N, W), _late(kernel[row], 128, UNROLL), PRECISION, total)
+        for held in tl.static_range(3):
+            total = dot(_strip(image, pixels, held - 1, N, W), rows[held], PRECISION, total)
     else:
-        for line in range(3):
-            total = dot(_strip(image, pixels, line - 1, N, W), _matrix(kernel[0] + line * 8192, 128), PRECISION, total)
+        for row in range(3):
+            total = dot(_strip(image, pixels, row - 1, N, W), _matrix(rows[0] + row * 8192, 128), PRECISION, total)
     return total
 
 

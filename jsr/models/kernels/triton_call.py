@@ -20,7 +20,7 @@ class Launch(NamedTuple):
     programs: int  # For each of the GPU's cores, where a program takes several tiles.
     warps: int
     stages: int
-    unroll: int = 1
+    unroll: bool = False  # The loop over a 3×3's taps.
 
     def share_out(self, pixels: int, among: int = 1) -> tuple[int, int]:
         """How many programs, and tiles for each, take these pixels, if `among` such jobs share the GPU."""

@@ -1,9 +1,12 @@
-"""Where the Triton kernels serve, and with which tiles. `python -m benchmarks.fused` checks them and compares tiles."""
+"""Where the Triton kernels serve, and with which tiles.
 
-import importlib.metadata
+They have never run on a GPU, so they are off unless JSR_FUSED is set. `python -m benchmarks.fused` checks them.
+"""
+
+import json
 import os
-from importlib.util import find_spec
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax.typing import DTypeLike
@@ -13,67 +16,72 @@ from jsr.errors import InputError, require
 from jsr.models.kernels import triton_call
 from jsr.models.kernels.triton_call import Launch
 
-# With these the kernels have matched the plain modules on a real GPU.
-_CHECKED_CAPABILITIES: tuple[int, ...] = ()
-_CHECKED_TRITON = "3.6."
 _OLDEST_CAPABILITY = 80  # Ampere, the first to multiply bfloat16.
+# Most kernels are shorter than their launch, and XLA's own CUDA graphs leave out convolutions and loops.
+AS_ONE_GRAPH = {
+    "xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUDNN,CUSTOM_CALL,CONDITIONAL,WHILE,CONVOLUTION",
+    "xla_gpu_command_buffer_unroll_loops": True,
+    "xla_gpu_graph_min_graph_size": 1,
+}
 
 
 class Tuning(NamedTuple):
+    """A launch for each kernel, under the last word of its name."""
+
     forward: Launch
     backward: Launch
-    gradients: Launch  # Of the kernels.
-    precision: str = "bf16x3"
+    gradients: Launch
     spread: Launch = Launch(64, 1, 4, 2)
-    refine: Launch = Launch(64, 4, 4, 1)
-    upsamples: bool = True
+    refine: Launch = Launch(64, 2, 4, 1)
+    has_gradient: bool = False  # The upsampling kernels cannot serve then.
 
-    def for_job(self, gradient: bool) -> "Tuning":
-        """The upsampling kernels have no gradient."""
-        return self._replace(upsamples=not gradient)
+    @property
+    def precision(self) -> str:
+        """Three products of halves stand for one in float32. They keep 16 bits, or 21 for a gradient."""
+        return "tf32x3" if self.has_gradient else "bf16x3"
 
 
-TUNINGS = {
-    ("ldasr", "bfloat16"): Tuning(
-        Launch(64, 2, 4, 1, 2),
-        Launch(64, 2, 4, 1, 2),
-        Launch(64, 1, 8, 3),
-        "bf16x3",
-        Launch(64, 1, 4, 2),
-        Launch(64, 4, 4, 1),
-    ),
-    ("ldasr", "float32"): Tuning(
-        Launch(64, 2, 4, 2, 0),
-        Launch(64, 2, 4, 2, 0),
-        Launch(32, 1, 8, 2),
-        "bf16x3",
-        Launch(64, 1, 4, 2),
-        Launch(64, 2, 4, 1),
-    ),
-    ("lnlcn", "bfloat16"): Tuning(Launch(64, 1, 4, 3, 0), Launch(64, 1, 4, 3, 0), Launch(64, 1, 8, 3)),
-    ("lnlcn", "float32"): Tuning(Launch(64, 1, 4, 2, 0), Launch(64, 1, 4, 2, 0), Launch(32, 1, 8, 2)),
+# Chosen from the compiler's reports, to fit the 99 kB that the smallest of these GPUs gives a program.
+USUAL = {
+    "ldasr bfloat16": Tuning(Launch(64, 2, 4, 1, True), Launch(64, 2, 4, 1, True), Launch(64, 1, 8, 3)),
+    "ldasr float32": Tuning(Launch(64, 2, 4, 1), Launch(64, 2, 4, 1), Launch(32, 1, 8, 2)),
+    "lnlcn bfloat16": Tuning(Launch(64, 1, 4, 3), Launch(64, 1, 4, 3), Launch(64, 1, 8, 2)),
+    "lnlcn float32": Tuning(Launch(64, 1, 4, 2), Launch(64, 1, 4, 2), Launch(16, 1, 8, 2)),
 }
 
 
 def chosen(config: ModelConfig, dtype: DTypeLike, gradient: bool) -> Tuning | None:
     """None where this network, this device or JSR_FUSED calls for the plain modules."""
-    return TUNINGS[config.name, jnp.dtype(dtype).name].for_job(gradient) if _wanted() and _suits(config) else None
+    if not (_switch() and _suits(config)):
+        return None
+    require("JSR_FUSED", "fused", "triton")
+    tunings = USUAL if _switch() == "1" else USUAL | read(Path(_switch()))
+    return tunings[f"{config.name} {jnp.dtype(dtype).name}"]._replace(has_gradient=gradient)
+
+
+def compiler_options() -> dict[str, Any] | None:
+    return AS_ONE_GRAPH if _switch() else None
 
 
 def device_suits() -> bool:
     return triton_call.capability() >= _OLDEST_CAPABILITY
 
 
-def _wanted() -> bool:
-    if (switch := os.environ.get("JSR_FUSED", "")) not in ("", "0", "1"):
-        raise InputError(f"JSR_FUSED is {switch}; use 1 or 0, or leave it unset.")
-    if switch == "0" or not device_suits():
-        return False
-    if switch == "1":
-        require("JSR_FUSED", "fused", "triton")
-        return True
-    checked = triton_call.capability() in _CHECKED_CAPABILITIES and find_spec("triton")
-    return bool(checked) and importlib.metadata.version("triton").startswith(_CHECKED_TRITON)
+def write(path: Path, tunings: dict[str, Tuning]) -> None:
+    path.write_text(json.dumps({job: tuning[:-1] for job, tuning in tunings.items()}))
+
+
+def read(path: Path) -> dict[str, Tuning]:
+    try:
+        jobs = json.loads(path.read_bytes()).items()
+        return {job: Tuning._make([*map(Launch._make, launches), False]) for job, launches in jobs}
+    except (OSError, ValueError, TypeError, AttributeError) as error:
+        raise InputError(f"JSR_FUSED is {path}; use 0, 1 or the file that benchmarks.fused wrote ({error}).") from error
+
+
+def _switch() -> str:
+    switch = os.environ.get("JSR_FUSED", "0")
+    return switch if switch != "0" and device_suits() else ""
 
 
 def _suits(config: ModelConfig) -> bool:
