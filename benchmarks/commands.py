@@ -20,16 +20,18 @@ from jsr.data import synthetic
 _WATCHED = """
 import json, sys, time, jax
 from jsr.cli.main import main
-from jsr.inference import tiling
-real, seen = tiling.run, {"network": 0.0, "compiled": 0}
-def run(*arguments, **options):
-    began = time.perf_counter()
-    result = real(*arguments, **options)
-    seen["network"] += time.perf_counter() - began
-    return result
+from jsr.inference import on_device, tiling
+seen = {"network": 0.0, "compiled": 0}
+def timed(real):
+    def run(*arguments, **options):
+        began = time.perf_counter()
+        result = real(*arguments, **options)
+        seen["network"] += time.perf_counter() - began
+        return result
+    return run
 def count(event, *_, **__):
     seen["compiled"] += event.endswith("backend_compile_duration")
-tiling.run = run
+tiling.run, on_device.upscale = timed(tiling.run), timed(on_device.upscale)
 jax.monitoring.register_event_duration_secs_listener(count)
 status = main(sys.argv[1:])
 json.dump(seen, open("seen.json", "w"))

@@ -147,14 +147,9 @@ class Network(Model):
         return units.cast(values, frame.dtype)
 
     def _suits_device(self, frame: np.ndarray, valid: np.ndarray, options: Options) -> bool:
-        plain = not (self.self_ensemble or options.tile) and frame.shape[2] == self.config.model.channels
-        return (
-            plain
-            and frame.dtype.isnative
-            and frame.itemsize <= 8
-            and tiling.stays_on_gpu(self._network, frame)
-            and bool(valid.all())
-        )
+        one_pass = not (self.self_ensemble or options.tile) and frame.shape[2] == self.config.model.channels
+        jax_holds_it = frame.dtype.isnative and frame.itemsize <= 8
+        return one_pass and jax_holds_it and tiling.stays_on_gpu(self._network, frame) and bool(valid.all())
 
     def _run_on_device(self, lr: jax.Array) -> jax.Array:
         return tiling.whole(self._network, self._variables, lr, None)

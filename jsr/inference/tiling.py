@@ -57,7 +57,7 @@ def run_whole(network: Any, variables: Any, lr: np.ndarray) -> np.ndarray:
 
 
 def stays_on_gpu(network: Any, frame: np.ndarray) -> bool:
-    """Whether `run` would give it to `whole` as it is, on a device that has float64."""
+    """Whether `whole` can take it unpadded, on a device that has float64."""
     height, width, _ = frame.shape
     gpu = jax.default_backend() == "gpu"
     return gpu and _is_a_sensors(height, width) and _fits_accelerator(network, height * width)
