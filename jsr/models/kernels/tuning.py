@@ -74,8 +74,10 @@ def write(path: Path, tunings: dict[str, Tuning]) -> None:
 def read(path: Path) -> dict[str, Tuning]:
     try:
         jobs = json.loads(path.read_bytes()).items()
-        return {job: Tuning._make([*map(Launch._make, launches), False]) for job, launches in jobs}
-    except (OSError, ValueError, TypeError, AttributeError) as error:
+        return {
+            job: Tuning._make([*(Launch._make(map(int, each)) for each in launches), False]) for job, launches in jobs
+        }
+    except (OSError, ValueError, TypeError, OverflowError, AttributeError) as error:
         raise InputError(f"JSR_FUSED is {path}; use 0, 1 or the file that benchmarks.fused wrote ({error}).") from error
 
 
