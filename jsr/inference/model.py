@@ -116,7 +116,7 @@ class Network(Model):
         height, width, channels = image.shape
         if collapse_grey(image).shape[2] == collapse_grey(valid).shape[2] == 1:
             grey = self._upscale_frame(image[..., :1], valid[..., :1], options)
-            return grey if channels == 1 else np.concatenate([grey] * channels, 2)
+            return grey if channels == 1 else grey.repeat(channels, 2)
         # Three bands of measurements may have three different units, so only a picture's go in together.
         if channels == self.config.model.channels and (image.dtype.kind in "iu" or units.is_picture(image)):
             return self._upscale_frame(image, valid, options)

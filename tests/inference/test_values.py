@@ -141,3 +141,8 @@ def test_the_smallest_frames_work(model, shape):
 def test_a_bad_array_is_refused(model, image, message):
     with pytest.raises(InputError, match=message):
         model.upscale(image)
+
+
+def test_grey_in_three_channels_keeps_its_byte_order(model):
+    image = (1000 * SCENE[..., None]).repeat(3, 2).astype(">u2")
+    assert model.upscale(image).dtype == image.dtype
