@@ -8,19 +8,14 @@ R tiles of M pixels from one of B images, which have N pixels in rows of W. `fus
 import triton
 import triton.language as tl
 
-from jsr.models.kernels.common_triton import activate, dot
+from jsr.models.kernels.common_triton import activate, dot, matrix
 
 C = tl.constexpr(40)
 # Where each kernel starts in a block's matrices, and the rest in its vectors.
 PIXEL, LEAVE, ENTER, MATRICES = (tl.constexpr(64 * row) for row in (384, 448, 512, 576))
 DENSE, CHANNEL_TAPS, MIX_TAPS, MIX_BIAS, VECTORS = (tl.constexpr(place) for place in (64, 128, 131, 134, 192))
-X, H, MIXED = (tl.constexpr(part) for part in range(3))
+H, MIXED = tl.constexpr(1), tl.constexpr(2)  # The block's input is part 0.
 DENTER, DPIXEL, DY, DPLAIN = (tl.constexpr(part) for part in (0, 1, 2, 3))
-
-
-@triton.jit
-def _matrix(weights, rows: tl.constexpr):
-    return tl.load(weights + tl.arange(0, rows)[:, None] * 64 + tl.arange(0, 64)[None, :])
 
 
 @triton.jit
@@ -53,14 +48,14 @@ def _strip(image, pixels, down, N: tl.constexpr, W: tl.constexpr):
 def _early(weights, rows: tl.constexpr, UNROLL: tl.constexpr):
     """With UNROLL a program holds its weights for all its tiles. Without, `_late` reads them for each."""
     if UNROLL:
-        weights = _matrix(weights, rows)
+        weights = matrix(weights, rows, 64)
     return weights
 
 
 @triton.jit
 def _late(weights, rows: tl.constexpr, UNROLL: tl.constexpr):
     if not UNROLL:
-        weights = _matrix(weights, rows)
+        weights = matrix(weights, rows, 64)
     return weights
 
 
@@ -77,7 +72,7 @@ def _convolve(image, pixels, rows, N: tl.constexpr, W: tl.constexpr, PRECISION: 
             total = dot(_strip(image, pixels, held - 1, N, W), rows[held], PRECISION, total)
     else:
         for row in range(3):
-            total = dot(_strip(image, pixels, row - 1, N, W), _matrix(rows[0] + row * 8192, 128), PRECISION, total)
+            total = dot(_strip(image, pixels, row - 1, N, W), matrix(rows[0] + row * 8192, 128, 64), PRECISION, total)
     return total
 
 

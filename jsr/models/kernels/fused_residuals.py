@@ -77,5 +77,5 @@ def _sizes(x: Array, tuning: Tuning) -> dict[str, Any]:
 def _launcher(kernel: Any, launch: triton_call.Launch, sizes: dict[str, Any]) -> Callable[..., list[Array]]:
     """With a program for each tile."""
     return functools.partial(
-        triton_call.call, kernel, launch, (-(-sizes["T"] // launch.pixels),), **sizes, UNROLL=launch.unroll
+        triton_call.call, kernel, launch, (launch.tiles(sizes["T"]),), **sizes, UNROLL=launch.unroll
     )

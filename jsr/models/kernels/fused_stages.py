@@ -39,9 +39,7 @@ def _spread(tuning: Tuning, stage: Any, factor: int, x: Array, size: Array) -> A
     read = x, size, pad(folded, _PADDED).astype(x.dtype), pad(gate["kernel"], _PADDED, _PADDED).astype(x.dtype), biases
     larger = jax.ShapeDtypeStruct((1, height * factor, width * factor, WIDTH), x.dtype)
     sizes = {"D": inputs, "H": height, "W": width, "F": factor, "PRECISION": tuning.precision}
-    return triton_call.call(
-        spread, launch, (-(-(height + 1) * (width + 1) // launch.pixels),), read, (larger,), **sizes
-    )[0]
+    return triton_call.call(spread, launch, (launch.tiles((height + 1) * (width + 1)),), read, (larger,), **sizes)[0]
 
 
 def _refine(tuning: Tuning, layer: Any, taps: Array, x: Array, size: Array, is_last: bool) -> Array:

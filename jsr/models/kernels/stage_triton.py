@@ -6,14 +6,9 @@ The input has H rows of W pixels. Only the first `size` rows and columns of a re
 import triton
 import triton.language as tl
 
-from jsr.models.kernels.common_triton import activate, dot
+from jsr.models.kernels.common_triton import activate, dot, matrix
 
 C = tl.constexpr(24)
-
-
-@triton.jit
-def _matrix(weights, rows: tl.constexpr):
-    return tl.load(weights + tl.arange(0, rows)[:, None] * 32 + tl.arange(0, 32)[None, :])
 
 
 @triton.jit
@@ -37,12 +32,12 @@ def spread(
     row, column = cells // (W + 1), cells % (W + 1)
     most = _window(x, row, column, tl.arange(0, 4 * D - 32), 2, D, H, W)
     rest = _window(x, row, column, tl.arange(4 * D - 32, 4 * D), 2, D, H, W)
-    bias, gate_bias, gate = tl.load(biases + channels), tl.load(biases + 32 + channels), _matrix(gate, 32)
+    bias, gate_bias, gate = tl.load(biases + channels), tl.load(biases + 32 + channels), matrix(gate, 32, 32)
     height, width = tl.load(size), tl.load(size + 1)
     for phase in range(F * F):
         kernel = folded + phase * (4 * D * 32)
-        u = dot(most, _matrix(kernel, 4 * D - 32), PRECISION)
-        u = dot(rest, _matrix(kernel + (4 * D - 32) * 32, 32), PRECISION, u) + bias
+        u = dot(most, matrix(kernel, 4 * D - 32, 32), PRECISION)
+        u = dot(rest, matrix(kernel + (4 * D - 32) * 32, 32, 32), PRECISION, u) + bias
         y = activate(u + u * tl.sigmoid(dot(u, gate, PRECISION) + gate_bias))
         down, across = row * F - 1 + phase // F, column * F - 1 + phase % F
         inside = (down >= 0) & (down < H * F) & (across >= 0) & (across < W * F) & (channels < C)
@@ -60,7 +55,7 @@ def refine(
 ):  # fmt: skip
     """The 3×3 and its activation. With PLANES, it gives the products with each tap of the last layer in their place."""
     channels = tl.arange(0, 32)[None, :]
-    first, second, last = _matrix(kernel, 128), _matrix(kernel + 128 * 32, 128), _matrix(last, 32)
+    first, second, last = matrix(kernel, 128, 32), matrix(kernel + 128 * 32, 128, 32), matrix(last, 32, 32)
     bias, height, width = tl.load(biases + channels), tl.load(size), tl.load(size + 1)
     for tile in range(R):
         pixels = ((tl.program_id(0) * R + tile) * M + tl.arange(0, M))[:, None]

@@ -22,9 +22,12 @@ class Launch(NamedTuple):
     stages: int
     unroll: bool = False  # The loop over a 3×3's taps.
 
+    def tiles(self, pixels: int) -> int:
+        return -(-pixels // self.pixels)
+
     def share_out(self, pixels: int, among: int = 1) -> tuple[int, int]:
         """How many programs, and tiles for each, take these pixels, if `among` such jobs share the GPU."""
-        tiles = -(-pixels // self.pixels)
+        tiles = self.tiles(pixels)
         each = -(-tiles // max(self.programs * cores() // among, 1))
         return -(-tiles // each), each
 
@@ -69,9 +72,7 @@ def holding(x: Array, slots: int, slot: int, parts: int = 1, part: int = 0) -> A
 
     size, launch, whole = x.size // len(x), Launch(2048, 1, 4, 1), (slots, len(x), parts, *x.shape[1:])
     sizes = {"SIZE": size, "STRIDE": parts * size, "START": (slot * len(x) * parts + part) * size}
-    return call(
-        place, launch, (-(-size // launch.pixels), len(x)), (x,), (jax.ShapeDtypeStruct(whole, x.dtype),), **sizes
-    )[0]
+    return call(place, launch, (launch.tiles(size), len(x)), (x,), (jax.ShapeDtypeStruct(whole, x.dtype),), **sizes)[0]
 
 
 def types_of(arguments: tuple[Any, ...]) -> tuple[str, ...]:
