@@ -16,12 +16,13 @@ import numpy as np
 
 from jsr.data import synthetic
 
-# Runs a command, and writes down the seconds that it spent in the network, and its compilations.
+# Runs a command, and writes down the seconds that it spent in the network.
 _WATCHED = """
-import json, sys, time, jax
+import json, sys, time
+from jsr import runtime
 from jsr.cli.main import main
-from jsr.inference import on_device, tiling
-seen = {"network": 0.0, "compiled": 0}
+from jsr.inference.model import Network
+seen = {"network": 0.0}
 def timed(real):
     def run(*arguments, **options):
         began = time.perf_counter()
@@ -29,10 +30,10 @@ def timed(real):
         seen["network"] += time.perf_counter() - began
         return result
     return run
-def count(event, *_, **__):
-    seen["compiled"] += event.endswith("backend_compile_duration")
-tiling.run, on_device.upscale = timed(tiling.run), timed(on_device.upscale)
-jax.monitoring.register_event_duration_secs_listener(count)
+Network._run = timed(Network._run)
+if not runtime.on_cpu():
+    from jsr.inference import on_device
+    on_device.upscale = timed(on_device.upscale)
 status = main(sys.argv[1:])
 json.dump(seen, open("seen.json", "w"))
 sys.exit(status)
@@ -58,7 +59,7 @@ def run(*words: str, program: Sequence[str] = ("-m", "jsr")) -> Cost:
 def watch(title: str, *words: str) -> None:
     cost, seen = run(*words, program=("-c", _WATCHED)), json.loads(Path("seen.json").read_text())
     network = f"{cost.seconds / seen['network']:.2f}× the network's {seen['network']:.1f} s"
-    print(f"{title}: {cost.seconds:.1f} s, {network}, {seen['compiled']} programs, {cost.gigabytes:.2f} GB", flush=True)
+    print(f"{title}: {cost.seconds:.1f} s, {network}, {cost.gigabytes:.2f} GB", flush=True)
 
 
 def scene(seed: int, height: int, width: int, channels: int = 1) -> np.ndarray:
@@ -171,7 +172,7 @@ def main() -> None:
     for job in jobs:
         with tempfile.TemporaryDirectory() as scratch:
             os.chdir(scratch)
-            os.environ["XDG_CACHE_HOME"] = scratch
+            os.environ["XDG_CACHE_HOME"] = os.environ["NUMBA_CACHE_DIR"] = scratch
             job()
 
 

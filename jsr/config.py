@@ -20,6 +20,7 @@ Degradation = Literal["bicubic", "bd", "camera"]
 Branch = Literal["attention", "plain", "channel", "pixel"]  # Attention is channel and then pixel attention.
 SYNTHETIC, TFDS = "synthetic", "tfds:"
 DATA_PATHS = ("data.train", "data.train_lr", "data.val", "data.val_lr")
+LEAKY_SLOPE = 0.2  # Of LDASRNet's activation.
 CONTRASTIVE_RANKS = ((1, 15), (51, 65))  # A query's related and unrelated keys, counted from its best.
 
 
@@ -62,6 +63,12 @@ class ModelConfig:
                 )
             chosen.update(named[word] if word in named else [int(word)])
         return [self.branches if number in chosen else ("plain",) for number in every]
+
+    def has_usual_blocks(self) -> bool:
+        """Whether this is LDASRNet, with all its blocks as the paper draws them."""
+        usual = ModelConfig()
+        same = all(getattr(self, key) == getattr(usual, key) for key in ("name", "fusion", "plain_size"))
+        return same and {*self.branches_by_block()} == {usual.branches}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -194,6 +201,10 @@ def setting(name: str) -> dataclasses.Field[Any]:
         hint = f" Did you mean {same_key[0]}?" if same_key else did_you_mean(name, SETTINGS)
         raise InputError(f"{name} is not a setting.{hint}")
     return SETTINGS[name]
+
+
+def stage_factors(scale: int) -> tuple[int, ...]:
+    return (2, 2) if scale == 4 else (scale,)
 
 
 def check_degradation(degradation: Degradation, scale: int) -> None:

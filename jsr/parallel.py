@@ -1,9 +1,10 @@
 """Work on threads, with results in order. NumPy, the codecs and XLA all let go of Python's lock."""
 
 import collections
+import contextvars
 import functools
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
@@ -26,6 +27,31 @@ def helpers() -> int:
 def on_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """For calls of a network. All callers share one thread for each core, so `work` must not call this again."""
     return _in_order(_shared_pool(), work, items, 2 * cores())
+
+
+def shared(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """As `on_cores`, for work so short that waking a thread counts. So the caller takes its share."""
+    waiting, results = collections.deque(enumerate(items)), {}
+
+    def take() -> None:
+        try:
+            while waiting:
+                try:
+                    index, item = waiting.popleft()
+                except IndexError:  # Another thread was faster.
+                    return
+                results[index] = work(item)
+        finally:
+            waiting.clear()
+
+    others = [_shared_pool().submit(contextvars.copy_context().run, take) for _ in range(min(cores(), len(items)) - 1)]
+    try:
+        take()
+    finally:
+        for other in others:
+            if not other.cancel():
+                other.result()
+    return [results[index] for index in range(len(items))]
 
 
 def ahead(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:

@@ -39,6 +39,12 @@ def shared():
     jax.config.update("jax_disable_most_optimizations", True)
 
 
+@pytest.fixture
+def accelerator_forms(monkeypatch):
+    """Networks are traced as they are on a GPU or a TPU."""
+    monkeypatch.setattr(runtime, "on_cpu", lambda: False)
+
+
 @pytest.fixture(scope="session")
 def model():
     return jsr.load("ldasr-x2")

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from jsr import models
 from jsr.config import Scale
 from jsr.errors import InputError, first_few, require
 from jsr.inference.lrra import LRRA
@@ -47,6 +46,8 @@ def load_network(model: str | os.PathLike[str]) -> Network:
     config, weights, notes = _read(path)
     if path in PRETRAINED.values():  # The tests check these, and a short command would feel the check.
         return Network(os.fspath(model), config, weights, notes)
+    from jsr import models
+
     expected, found = models.weight_shapes(config), {name: array.shape for name, array in weights.items()}
     if wrong := sorted({name for name, _ in expected.items() ^ found.items()}):
         raise InputError(f"{path} does not fit its own config: {first_few(wrong)} missing, extra or misshapen.")

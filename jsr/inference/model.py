@@ -4,16 +4,16 @@ import abc
 import functools
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jsr import models, units
+from jsr import runtime, units
 from jsr.config import Config
+from jsr.cpu import strips
 from jsr.data.resize import imresize
 from jsr.data.sources import collapse_grey
 from jsr.errors import DivergedError, InputError
-from jsr.inference import holes, measurements, on_device, tiling
+from jsr.inference import holes, measurements
 from jsr.io.raster import MAX_PIXELS, nodata_marker
 
 SMALLEST_TILE = 8
@@ -101,16 +101,21 @@ class Network(Model):
     self_ensemble = False
     precision = "float32"
 
-    def __init__(self, name: str, config: Config, weights: models.Weights, notes: dict[str, Any] | None = None) -> None:
+    def __init__(self, name: str, config: Config, weights: dict[str, Any], notes: dict[str, Any] | None = None) -> None:
         self.name, self.scale, self.config, self.weights, self.notes = name, config.scale, config, weights, notes or {}
 
-    @property
-    def _network(self) -> Any:
-        return _build(self.config, self.precision)
+    # JAX and Numba are slow to import, and most programs need only one.
+    @functools.cached_property
+    def _in_jax(self) -> Any:
+        from jsr.inference.in_jax import Runner
+
+        return Runner(self.config, self.weights)
 
     @functools.cached_property
-    def _variables(self) -> dict[str, Any]:
-        return jax.device_put(models.variables(self.weights))
+    def _in_strips(self) -> Any:
+        from jsr.cpu.strips.network import Runner
+
+        return Runner(self.config, self.weights)
 
     def _upscale(self, image: np.ndarray, valid: np.ndarray, options: Options) -> np.ndarray:
         height, width, channels = image.shape
@@ -134,8 +139,8 @@ class Network(Model):
             levels = units.full_range(frame)
         elif levels and normalisation == "range":  # They are the mean, and twice the deviation.
             levels = units.Levels(levels.origin - 1.5 * levels.unit, 3 * levels.unit)
-        if (levels or normalisation == "standard") and self._suits_device(frame, valid, options):
-            result = on_device.upscale(self._run_on_device, frame, levels, keep_mean=not as_in_paper)
+        if (levels or normalisation == "standard") and self._is_one_jax_pass(frame, valid, options):
+            result = self._in_jax.upscale_on_gpu(frame, self.precision, levels, keep_mean=not as_in_paper)
             if result is not None:
                 return result
         if not levels:
@@ -146,25 +151,24 @@ class Network(Model):
             values = measurements.with_levels(run, frame, valid, levels)
         return units.cast(values, frame.dtype)
 
-    def _suits_device(self, frame: np.ndarray, valid: np.ndarray, options: Options) -> bool:
-        one_pass = not (self.self_ensemble or options.tile) and frame.shape[2] == self.config.model.channels
-        jax_holds_it = frame.dtype.isnative and frame.itemsize <= 8
-        return one_pass and jax_holds_it and tiling.stays_on_gpu(self._network, frame) and bool(valid.all())
+    def _suits_strips(self, tile: int | None) -> bool:
+        return not tile and self.precision == "float32" and strips.suits(self.config.model) and runtime.on_cpu()
 
-    def _run_on_device(self, lr: jax.Array) -> jax.Array:
-        return tiling.whole(self._network, self._variables, lr, None)
+    def _is_one_jax_pass(self, frame: np.ndarray, valid: np.ndarray, options: Options) -> bool:
+        one_pass = not (self.self_ensemble or options.tile) and frame.shape[2] == self.config.model.channels
+        return one_pass and not self._suits_strips(options.tile) and bool(valid.all())
 
     def _run(self, lr: np.ndarray, tile: int | None) -> np.ndarray:
         """A three-channel network takes grey in all three, and its answers are averaged."""
-        run = functools.partial(tiling.run, self._network, self._variables, tile=tile)
+        if self._suits_strips(tile):
+            run = self._in_strips.run
+        else:
+            run = functools.partial(self._in_jax.run, precision=self.precision, tile=tile)
         fed = np.broadcast_to(lr, (*lr.shape[:2], self.config.model.channels))
         sr = _mean_over_turns(run, fed) if self.self_ensemble else run(fed)
         if not np.isfinite(sr).all():
             raise DivergedError(f"The output of {self.name} is not finite: its weights have diverged.")
         return sr if sr.shape[2] == lr.shape[2] else sr.mean(2, keepdims=True)
-
-
-_build = functools.lru_cache(models.build)
 
 
 def _mean_over_turns(run: measurements.Run, lr: np.ndarray) -> np.ndarray:

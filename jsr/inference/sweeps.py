@@ -41,22 +41,6 @@ def _blocks(network: ldasr.LDASRNet, variables: Any) -> tuple[list[ldasr.Block],
     return blocks, [{"params": variables["params"][f"blocks_{i}"]} for i in range(len(blocks))]
 
 
-def block_by_block(network: ldasr.LDASRNet, variables: Any, lr: np.ndarray) -> np.ndarray:
-    """The whole frame as one tile that stays on the device. One block compiles and loads far sooner than sixteen."""
-    outer = _outer(variables, "blocks")
-    x = _apply(network, "embed", outer, lr[None])
-    for block, weights in zip(*_blocks(network, variables), strict=True):
-        x = _apply_in_place(block, "__call__", weights, x)
-    return np.asarray(_apply(network, "reconstruct", outer, lr[None], x))[0]
-
-
-def _call(module: Any, method: str, weights: Any, *inputs: jax.Array) -> Any:
-    return module.apply(weights, *inputs, method=method)
-
-
-_apply, _apply_in_place = (jax.jit(_call, static_argnums=(0, 1), donate_argnums=given) for given in ((), 3))
-
-
 def through_ldasr(network: ldasr.LDASRNet, variables: Any, lr: np.ndarray, tiles: Tiles) -> np.ndarray:
     config, outer = network.config, _outer(variables, "blocks")
     blocks, weights = _blocks(network, variables)

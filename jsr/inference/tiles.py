@@ -3,7 +3,6 @@
 import collections
 import itertools
 import math
-import tempfile
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -12,7 +11,6 @@ import numpy as np
 
 from jsr import parallel, runtime
 
-_MOST_BYTES_IN_MEMORY = 2_200_000_000  # A larger feature map goes to a temporary file.
 _LONGEST_REACH = 3
 
 
@@ -51,15 +49,7 @@ class Tiles(NamedTuple):
 
     def allocate(self, depth: int, scale: int = 1) -> np.ndarray:
         shape = (self.shape[0] * scale, self.shape[1] * scale, depth)
-        if (size := 4 * math.prod(shape)) > _MOST_BYTES_IN_MEMORY // 10:
-            runtime.release_freed_memory()
-        if size <= _MOST_BYTES_IN_MEMORY or scale > 1:
-            return np.zeros(shape, np.float32)
-        with tempfile.TemporaryFile() as file:
-            for _ in range(shape[0]):  # Written out now: a full disk must be an error, not a crash in a mapped page.
-                file.write(bytes(size // shape[0]))
-            file.flush()
-            return np.memmap(file, np.float32, "r+", shape=shape)
+        return runtime.feature_map(math.prod(shape), may_spill=scale == 1).reshape(shape)
 
     def sweep(self, step: Callable[..., Any], sources: Sequence[np.ndarray], target: Any, reach: int) -> Any:
         """Fill `target`, which may be a source, a larger map or None, and return the tiles' summaries, stacked.

@@ -13,17 +13,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jsr import models
+from jsr import models, parallel
 from jsr.inference.padding import confined, round_up
-from jsr.inference.sweeps import SWEEPS, block_by_block
+from jsr.inference.sweeps import SWEEPS
 from jsr.inference.tiles import Tiles
 from jsr.models import ldasr, lnlcn
 from jsr.models.kernels import tuning
 
-_MOST_CPU_PIXELS = 3_000_000  # Of a whole pass's result.
 _ACCELERATOR_TILE = 768
 _BAND_ROWS = {"ldasr": 30, "lnlcn": 60}  # With a block's reach, whole Winograd tiles.
 _BLOCK_REACH = {"ldasr": ldasr.BLOCK_REACH, "lnlcn": lnlcn.BLOCK_REACH}
+_FEWEST_ROWS = 12
 _COLUMN_STEP, _MOST_COLUMNS = 16, 256
 
 
@@ -33,10 +33,9 @@ def run(network: Any, variables: Any, lr: np.ndarray, tile: int | None = None) -
     if tile and tile < max(height, width):
         core = (min(tile, round_up(height, 2)), min(tile, round_up(width, 2)))
     elif jax.default_backend() == "cpu":
-        if _is_a_sensors(height, width) and height * width * network.scale**2 <= _MOST_CPU_PIXELS:
-            return (block_by_block if network.config.name == "ldasr" else run_whole)(network, variables, lr)
-        # Each core takes whole tiles, because XLA does not share a narrow convolution among cores.
-        core = (_BAND_ROWS[network.config.name], _band_columns(width, _BLOCK_REACH[network.config.name]))
+        # Each core takes whole tiles, because one convolution runs on one core.
+        rows, reach = _BAND_ROWS[network.config.name], _BLOCK_REACH[network.config.name]
+        core = (_even_rows(height, rows) if _is_a_sensors(height, width) else rows, _band_columns(width, reach))
     elif not _fits_accelerator(network, round_up(height, 2) * round_up(width, 2)):
         core = (min(_ACCELERATOR_TILE, round_up(height, 2)), min(_ACCELERATOR_TILE, round_up(width, 2)))
     else:
@@ -72,6 +71,12 @@ def _fits_accelerator(network: Any, pixels: int) -> bool:
 @functools.cache
 def _device_bytes() -> int:
     return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 8 * 10**9)
+
+
+def _even_rows(height: int, most: int) -> int:
+    """So that each core has equally many bands."""
+    count = math.ceil(height / (most * parallel.cores())) * parallel.cores()
+    return max(math.ceil(height / count), _FEWEST_ROWS)
 
 
 def _band_columns(width: int, reach: int) -> int:

@@ -9,7 +9,7 @@ from flax import linen as nn
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-from jsr.models.kernels.convolution import convolve, fold
+from jsr.models.kernels.convolution import convolve, enlarge_and_convolve, shuffle
 from jsr.models.kernels.tuning import Tuning
 
 RANDOM_FEATURES = "random_features"  # Weights of this name are drawn once and never trained.
@@ -23,10 +23,6 @@ class Execution(NamedTuple):
     rematerialise: bool = False  # Keep only each block's or group's input, and redo the rest for the gradient.
     scan: bool = True
     fused: Tuning | None = None
-
-
-def stage_factors(scale: int) -> tuple[int, ...]:
-    return (2, 2) if scale == 4 else (scale,)
 
 
 def as_rows(x: Float[Array, "b h w c"]) -> Float[Array, "b n c"]:
@@ -66,8 +62,7 @@ class Conv(Linear):
     @nn.compact
     def __call__(self, x: Float[Array, "b h w i"]) -> Float[Array, "b h w o"]:
         kernel, bias = self.weights((self.size, self.size, x.shape[-1], self.features), self.bias, self.zero_start)
-        kernel = kernel.astype(x.dtype)
-        return _add_bias(x @ kernel[0, 0] if self.size == 1 else convolve(x, kernel, self.size // 2), bias)
+        return _add_bias(convolve(x, kernel.astype(x.dtype)), bias)
 
 
 class Dense(Linear):
@@ -95,30 +90,16 @@ class ChannelConv(Linear):
         return _add_bias((windows * kernel[:, 0]).sum(-1), bias)
 
 
-def _shuffle(cells: Float[Array, "b h w d"], factor: int) -> Float[Array, "b H W c"]:
-    """Each pixel's channels, ordered by row, column and channel, become a square of pixels."""
-    batch, height, width, _ = cells.shape
-    squares = cells.reshape(batch, height, width, factor, factor, -1).swapaxes(2, 3)
-    return squares.reshape(batch, height * factor, width * factor, -1)
-
-
 class UpsampleConv(Linear):
-    """Nearest-neighbour upsampling and then a 3×3 convolution, folded into one low-resolution convolution.
-
-    A 3×3 window on the enlarged map sees at most 2×2 source pixels. So one 2×2 convolution gives all the
-    factor² phases, exactly, with 4/9 of the multiplications and without the enlarged map.
-    """
+    """Nearest-neighbour upsampling and then a 3×3 convolution, without the enlarged map."""
 
     features: int
     factor: int
 
     @nn.compact
     def __call__(self, x: Float[Array, "b h w i"]) -> Float[Array, "b H W o"]:
-        _, height, width, inputs = x.shape
-        f = self.factor
-        kernel, bias = self.weights((3, 3, inputs, self.features), bias=True)
-        cells = convolve(x, fold(kernel, f).reshape(2, 2, inputs, -1).astype(x.dtype), 1)
-        return _add_bias(_shuffle(cells, f)[:, 1 : 1 + height * f, 1 : 1 + width * f], bias)
+        kernel, bias = self.weights((3, 3, x.shape[3], self.features), bias=True)
+        return _add_bias(enlarge_and_convolve(x, kernel, self.factor), bias)
 
 
 class ShuffleConv(Linear):
@@ -135,14 +116,4 @@ class ShuffleConv(Linear):
             return weight.reshape(-1, self.features, f * f).mT.reshape(weight.shape).astype(x.dtype)
 
         kernel, bias = jax.tree.map(channels_last, self.weights((3, 3, inputs, self.features * f * f), bias=True))
-        return _shuffle(_add_bias(convolve(x, kernel, 1), bias), f)
-
-
-def bilinear(x: Float[Array, "b h w c"], scale: int) -> Float[Array, "b H W c"]:
-    """Bilinear upsampling with half-pixel centres. Elementwise, so accelerators do not round it."""
-    offsets = [(phase + 0.5) / scale - 0.5 for phase in range(scale)]
-    for _ in range(2):
-        before, after = jnp.concatenate([x[:, :1], x[:, :-1]], 1), jnp.concatenate([x[:, 1:], x[:, -1:]], 1)
-        phases = [x + abs(offset) * ((after if offset > 0 else before) - x) for offset in offsets]
-        x = jnp.stack(phases, 2).reshape(x.shape[0], -1, *x.shape[2:]).swapaxes(1, 2)
-    return x
+        return shuffle(_add_bias(convolve(x, kernel), bias), f)

@@ -6,7 +6,8 @@ import jax.numpy as jnp
 from flax import linen as nn
 from jaxtyping import Array, Float, Int
 
-from jsr.config import Branch, ModelConfig
+from jsr.config import LEAKY_SLOPE, Branch, ModelConfig, stage_factors
+from jsr.data.resize import bilinear
 from jsr.models.kernels import fused_stages, fused_trunk
 from jsr.models.layers import (
     ChannelConv,
@@ -15,9 +16,7 @@ from jsr.models.layers import (
     Execution,
     UpsampleConv,
     as_rows,
-    bilinear,
     per_image,
-    stage_factors,
 )
 
 UPSAMPLER_WIDTH = 24
@@ -26,7 +25,7 @@ BLOCK_REACH, RECONSTRUCTION_REACH = 1, 3
 
 
 def activate(x: Array) -> Array:
-    return nn.leaky_relu(x, 0.2)
+    return nn.leaky_relu(x, LEAKY_SLOPE)
 
 
 def channel_taps(width: int) -> int:
@@ -160,7 +159,7 @@ class LDASRNet(nn.Module):
     ) -> Float[Array, "b H W c"]:
         """A tile makes `shallow` again, which costs less than a second feature map."""
         shallow = self.embed(lr) if shallow is None else shallow
-        return self.upsample(shallow + self.trunk(deep)) + bilinear(lr, self.scale)
+        return self.upsample(shallow + self.trunk(deep)) + bilinear(jnp.asarray(lr), self.scale)
 
     def upsample(self, x: Float[Array, "b h w d"], size: Int[Array, " 2"] | None = None) -> Float[Array, "b H W c"]:
         if (tuning := self.execution.fused) and not tuning.has_gradient:

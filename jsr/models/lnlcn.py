@@ -5,9 +5,9 @@ import numpy as np
 from flax import linen as nn
 from jaxtyping import Array, Float, Int
 
-from jsr.config import ModelConfig
+from jsr.config import ModelConfig, stage_factors
 from jsr.models.kernels import fused_residuals
-from jsr.models.layers import Conv, Execution, ShuffleConv, stage_factors
+from jsr.models.layers import Conv, Execution, ShuffleConv
 from jsr.models.lnlca import LNLCA, Context
 from jsr.models.soca import SOCA, Moments
 

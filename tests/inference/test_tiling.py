@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jsr
-from jsr import models, parallel
+from jsr import models, parallel, runtime
+from jsr.cpu import strips
 from jsr.inference import sweeps, tiles, tiling
 from tests.helpers import random_network, texture, tiny_config
 
@@ -54,19 +55,19 @@ def test_tiles_and_padding_change_nothing(config):
         np.testing.assert_allclose(result, plainly(model, lr), atol=2e-5)
 
 
-def test_a_sensors_frame_goes_through_whole_with_the_same_result(monkeypatch):
+def test_a_sensors_frame_is_shared_among_the_cores_with_the_same_result(monkeypatch):
     model, lr = random_network(tiny_config(model__attention_blocks="2")), np.float32(texture(60, 80, channels=1))
-    monkeypatch.setattr(tiling, "SWEEPS", None)
+    monkeypatch.setattr(parallel, "cores", lambda: 3)
     result = tiling.run(models.build(model.config), models.variables(model.weights), lr)
     np.testing.assert_allclose(result, plainly(model, lr), atol=2e-5)
 
 
 def test_frames_of_many_sizes_share_programs_and_do_not_affect_each_other():
-    model = random_network(tiny_config())
+    model = random_network(tiny_config(model__fusion="add"))
     frames = [texture(3 + 2 * index, 33 + index % 16, index) for index in range(40)]
     before = sweeps._on_tile._cache_size()
     results = [model.upscale(frame) for frame in frames]
-    assert sweeps._on_tile._cache_size() - before <= 6
+    assert 0 < sweeps._on_tile._cache_size() - before <= 6
     np.testing.assert_equal([model.upscale(frame) for frame in reversed(frames)], results[::-1])
 
 
@@ -81,7 +82,7 @@ def test_bands_have_few_widths_and_waste_little(width, reach):
 def test_a_ramp_with_a_hot_corner_shows_no_seam(model, monkeypatch):
     image = np.tile(np.linspace(20, 120, 130), (96, 1)).astype(np.uint8)
     image[:12, :12] = 255
-    monkeypatch.setattr(tiles, "_MOST_BYTES_IN_MEMORY", 0)  # Through the temporary file too.
+    monkeypatch.setattr(runtime, "_MOST_BYTES_IN_MEMORY", 0)  # Through the temporary file too.
     assert np.abs(model.upscale(image, tile=32).astype(int) - model.upscale(image)).max() <= 1
 
 
@@ -89,6 +90,7 @@ def test_a_large_frame_is_tiled_by_itself_and_holds_one_feature_map(model, monke
     monkeypatch.setattr(tiling, "_MOST_COLUMNS", 32)
     monkeypatch.setattr(parallel, "cores", lambda: 2)
     monkeypatch.setattr(tiling, "whole", None)
+    monkeypatch.setattr(strips, "suits", lambda config: False)
     image = texture(512, 128).astype(np.float32)
     model.upscale(image[:256])  # Compiles.
     tracemalloc.start()

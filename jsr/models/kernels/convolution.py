@@ -1,8 +1,4 @@
-"""A stride-1 convolution that stays fast on a CPU. Other devices get XLA's own.
-
-Inside a loop, XLA's CPU back end runs a convolution's own gradient some twenty times slower than outside one.
-Here the input's gradient is a forward convolution, and the kernel's is made of matrix products.
-"""
+"""Stride-1 convolutions. A CPU's go through `jsr.cpu`; other devices get XLA's own."""
 
 import functools
 
@@ -12,10 +8,9 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from jsr.models.kernels import winograd
+from jsr import cpu, runtime
 
-_WINOGRAD_CHANNELS, _WINOGRAD_PIXELS = 40, 1500
-_FEW_CHANNELS = 3  # These would fill a sliver of each vector in a convolution.
+_FEWEST_CHANNELS = 16  # They fill the widest vector.
 
 
 def plain_convolve(x: Float[Array, "b h w i"], kernel: Float[Array, "k k i o"], padding: int) -> Array:
@@ -23,95 +18,79 @@ def plain_convolve(x: Float[Array, "b h w i"], kernel: Float[Array, "k k i o"], 
     return lax.conv_general_dilated(x, kernel, (1, 1), [(padding, padding)] * 2, None, None, ("NHWC", "HWIO", "NHWC"))
 
 
+def convolve(x: Float[Array, "b h w i"], kernel: Float[Array, "k k i o"]) -> Float[Array, "b h w o"]:
+    """By a kernel of size 1 or 3."""
+    size, _, *channels = kernel.shape
+    missing = [max(_FEWEST_CHANNELS - count, -count % cpu.GROUP) for count in channels]
+    if not runtime.on_cpu() or (size == 1 and any(missing)):
+        return x @ kernel[0, 0] if size == 1 else plain_convolve(x, kernel, 1)
+    wide = jnp.pad(x, [(0, 0)] * 3 + [(0, missing[0])]), jnp.pad(kernel, [(0, 0)] * 2 + [(0, each) for each in missing])
+    return _on_cpu(*(each.astype(jnp.float32) for each in wide))[..., : channels[1]].astype(x.dtype)
+
+
+@jax.custom_vjp
+def _on_cpu(x: Array, kernel: Array) -> Array:
+    from jsr.cpu import convolutions  # Only here, so that an accelerator's programs do not wait for Numba.
+
+    return x @ kernel[0, 0] if len(kernel) == 1 else convolutions.convolve(x, kernel)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _kernel_gradient(size: int, x: Array, dy: Array) -> Array:
+    from jsr.cpu import convolutions
+
+    return (convolutions.pointwise_gradient if size == 1 else convolutions.kernel_gradient)(x, dy)
+
+
+def _input_gradient(dy: Array, kernel: Array) -> Array:
+    return _on_cpu(dy, kernel[::-1, ::-1].mT)
+
+
+# Each one's gradients are made of both, so there are gradients of any order.
+_on_cpu.defvjp(
+    lambda x, kernel: (_on_cpu(x, kernel), (x, kernel)),
+    lambda given, dy: (_input_gradient(dy, given[1]), _kernel_gradient(len(given[1]), given[0], dy)),
+)
+_kernel_gradient.defvjp(
+    lambda size, x, dy: (_kernel_gradient(size, x, dy), (x, dy)),
+    lambda _, given, kernel: (_input_gradient(given[1], kernel), _on_cpu(given[0], kernel)),
+)
+
+
+def shuffle(cells: Float[Array, "b h w d"], factor: int) -> Float[Array, "b H W c"]:
+    """Each pixel's channels, ordered by row, column and channel, become a square of pixels."""
+    batch, height, width, _ = cells.shape
+    squares = cells.reshape(batch, height, width, factor, factor, -1).swapaxes(2, 3)
+    return squares.reshape(batch, height * factor, width * factor, -1)
+
+
+def enlarge_and_convolve(x: Float[Array, "b h w i"], kernel: Float[Array, "3 3 i o"], factor: int) -> Array:
+    """Nearest-neighbour upsampling and then `kernel`, as one convolution of the small map that gives every phase."""
+    if runtime.on_cpu():
+        return shuffle(convolve(x, cpu.phase_kernel(jnp.asarray(kernel), factor)), factor)
+    _, height, width, inputs = x.shape
+    cells = _between_pixels(x, fold(kernel, factor).reshape(2, 2, inputs, -1).astype(x.dtype))
+    return shuffle(cells, factor)[:, 1 : 1 + height * factor, 1 : 1 + width * factor]
+
+
 def fold(kernel: Float[Array, "3 3 i o"], factor: int) -> Float[Array, "2 2 i factor factor o"]:
-    """The kernel that gives every phase of nearest-neighbour upsampling and then `kernel`."""
+    """A 3×3 window on the enlarged map sees at most 2×2 source pixels, so 4/9 of the multiplications are enough."""
     # The cell between source pixels j − 1 and j gives outputs f·j − 1 + phase. `reads` is [phase, tap, source].
     reads = np.eye(2, dtype=np.float32)[(np.add.outer(np.arange(factor), np.arange(3)) >= 2).astype(int)]
     return jnp.einsum("pyu,qxv,yxio->uvipqo", reads, reads, kernel, precision="highest")
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
-def convolve(x: Float[Array, "b h w i"], kernel: Float[Array, "k k i o"], padding: int) -> Array:
-    on_cpu, plain = (functools.partial(form, padding=padding) for form in (_convolve_on_cpu, plain_convolve))
-    return lax.platform_dependent(x, kernel, cpu=on_cpu, default=plain)
+@jax.custom_vjp
+def _between_pixels(x: Array, kernel: Float[Array, "2 2 i o"]) -> Array:
+    return plain_convolve(x, kernel, 1)
 
 
-def _suits_winograd(x: Array, kernel: Array, padding: int) -> bool:
-    """Its transforms pay only over many channels and pixels, and round too coarsely in bfloat16."""
-    size, _, *channels = kernel.shape
-    large = min(channels) >= _WINOGRAD_CHANNELS and x.size // x.shape[3] >= _WINOGRAD_PIXELS
-    return (size, padding, x.dtype) == (3, 1, jnp.float32) and large
+def _gradients_between_pixels(inputs: tuple[Array, Array], dy: Array) -> tuple[Array, Array]:
+    x, kernel = inputs
+    (dx,) = jax.vjp(lambda x: plain_convolve(x, kernel, 1), x)[1](dy)
+    # XLA would not know this for a kernel's gradient, and would convolve with a window as large as the image.
+    padded = lax.optimization_barrier(jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0))))
+    return dx, jax.vjp(functools.partial(plain_convolve, padded, padding=0), kernel)[1](dy)[0]
 
 
-def _convolve_on_cpu(x: Array, kernel: Array, padding: int) -> Array:
-    _, _, inputs, outputs = kernel.shape
-    if outputs <= _FEW_CHANNELS < inputs:
-        return _convolve_by_taps(x, kernel, padding)
-    if inputs <= _FEW_CHANNELS < outputs:
-        return _convolve_by_windows(x, kernel, padding)
-    return winograd.convolve(x, kernel) if _suits_winograd(x, kernel, padding) else plain_convolve(x, kernel, padding)
-
-
-def _convolve_by_taps(x: Array, kernel: Array, padding: int) -> Array:
-    """One product gives a plane for each tap, and the planes are added with their shifts."""
-    size, _, inputs, outputs = kernel.shape
-    planes = (x.reshape(-1, inputs) @ tap_columns(kernel)).T
-    return add_taps(planes.reshape(size, size, outputs, *x.shape[:3]), padding)
-
-
-def tap_columns(kernel: Float[Array, "k k i o"]) -> Float[Array, "i k*k*o"]:
-    return kernel.transpose(2, 0, 1, 3).reshape(kernel.shape[2], -1)
-
-
-def add_taps(planes: Float[Array, "k k o b h w"], padding: int) -> Float[Array, "b H W o"]:
-    size, planes = len(planes), jnp.pad(planes, [(0, 0)] * 4 + [(padding, padding)] * 2)
-    height, width = (length - size + 1 for length in planes.shape[4:])
-    shifted = [planes[i, j, ..., i : i + height, j : j + width] for i in range(size) for j in range(size)]
-    return jnp.moveaxis(sum(shifted[1:], shifted[0]), 0, -1)
-
-
-def _convolve_by_windows(x: Array, kernel: Array, padding: int) -> Array:
-    """A shifted plane for each tap, and then one product."""
-    size, _, _, outputs = kernel.shape
-    planes = jnp.pad(jnp.moveaxis(x, 3, 0), [(0, 0)] * 2 + [(padding, padding)] * 2)
-    height, width = (length - size + 1 for length in planes.shape[2:])
-    shifted = jnp.concatenate([planes[..., i : i + height, j : j + width] for i in range(size) for j in range(size)])
-    return jnp.moveaxis(shifted, 0, 3) @ kernel.reshape(-1, outputs)
-
-
-def _forward(x: Array, kernel: Array, padding: int) -> tuple[Array, tuple[Array, Array]]:
-    return convolve(x, kernel, padding), (x, kernel)
-
-
-def _backward(padding: int, inputs: tuple[Array, Array], dy: Array) -> tuple[Array, Array]:
-    return lax.platform_dependent(
-        *inputs,
-        dy,
-        cpu=functools.partial(_gradients_as_products, padding),
-        default=functools.partial(_plain_gradients, padding),
-    )
-
-
-def _plain_gradients(padding: int, x: Array, kernel: Array, dy: Array) -> tuple[Array, Array]:
-    dx, dkernel = jax.vjp(functools.partial(plain_convolve, padding=padding), x, kernel)[1](dy)
-    if dy.shape[1] > x.shape[1]:
-        # XLA would not know this for a kernel's gradient, and would convolve with a window as large as the image.
-        padded = lax.optimization_barrier(jnp.pad(x, ((0, 0), (padding, padding), (padding, padding), (0, 0))))
-        (dkernel,) = jax.vjp(functools.partial(plain_convolve, padded, padding=0), kernel)[1](dy)
-    return dx, dkernel
-
-
-def _gradients_as_products(padding: int, x: Array, kernel: Array, dy: Array) -> tuple[Array, Array]:
-    size, _, inputs, outputs = kernel.shape
-    dx = _convolve_on_cpu(dy, kernel[::-1, ::-1].swapaxes(2, 3), size - 1 - padding)
-    if _suits_winograd(x, kernel, padding):
-        return dx, winograd.kernel_gradient(x, dy)
-    # Shifting x sideways and dy downwards meets every tap, with 2k copies where im2col needs k².
-    x = jnp.pad(x, ((0, 0), (padding, padding), (padding, padding), (0, 0)))
-    across = jnp.concatenate([x[:, :, j : j + dy.shape[2]] for j in range(size)], -1)
-    down = jnp.concatenate([jnp.pad(dy, ((0, 0), (i, size - 1 - i), (0, 0), (0, 0))) for i in range(size)], -1)
-    products = down.reshape(-1, size * outputs).T @ across.reshape(-1, size * inputs)
-    return dx, products.reshape(size, outputs, size, inputs).transpose(0, 2, 3, 1)
-
-
-convolve.defvjp(_forward, _backward)
+_between_pixels.defvjp(lambda x, kernel: (_between_pixels(x, kernel), (x, kernel)), _gradients_between_pixels)

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from jsr.models.kernels import triton_call
-from jsr.models.kernels.convolution import add_taps, fold, tap_columns
+from jsr.models.kernels.convolution import fold
 from jsr.models.kernels.fused_trunk import pad
 from jsr.models.kernels.tuning import Tuning
 
@@ -57,3 +57,14 @@ def _refine(tuning: Tuning, layer: Any, taps: Array, x: Array, size: Array, is_l
     programs, tiles = tuning.refine.share_out(height * width)
     sizes = {"H": height, "W": width, "R": tiles, "PLANES": planes, "PRECISION": tuning.precision}
     return triton_call.call(refine, tuning.refine, (programs,), read, (out,), **sizes)[0]
+
+
+def tap_columns(kernel: Float[Array, "k k i o"]) -> Float[Array, "i k*k*o"]:
+    return kernel.transpose(2, 0, 1, 3).reshape(kernel.shape[2], -1)
+
+
+def add_taps(planes: Float[Array, "k k o b h w"], padding: int) -> Float[Array, "b H W o"]:
+    size, planes = len(planes), jnp.pad(planes, [(0, 0)] * 4 + [(padding, padding)] * 2)
+    height, width = (length - size + 1 for length in planes.shape[4:])
+    shifted = [planes[i, j, ..., i : i + height, j : j + width] for i in range(size) for j in range(size)]
+    return jnp.moveaxis(sum(shifted[1:], shifted[0]), 0, -1)

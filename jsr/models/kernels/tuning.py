@@ -89,6 +89,4 @@ def _switch() -> str:
 def _suits(config: ModelConfig) -> bool:
     if config.name == "lnlcn":
         return config.width == 64
-    usual = ModelConfig()
-    same = all(getattr(config, key) == getattr(usual, key) for key in ("width", "fusion", "plain_size"))
-    return same and {*config.branches_by_block()} == {usual.branches}
+    return config.has_usual_blocks() and config.width == 40

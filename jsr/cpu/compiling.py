@@ -1,0 +1,32 @@
+"""How the kernels are compiled, and kept on disk."""
+
+import contextlib
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+# Numba's cache watches only a kernel's own file, so its entries are named after those that it takes code from.
+_SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+
+inlined: Callable[[Any], Any] = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """It lets go of Python's lock."""
+    function.__qualname__ += f"_{_SOURCES:x}"
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # No folder can be written.
+        compiled.enable_caching()
+    return compiled
+
+
+def c_function(signature: Any, function: Callable[..., Any]) -> Any:
+    function.__qualname__ += f"_{_SOURCES:x}"
+    try:
+        return numba.cfunc(signature, cache=True, error_model="numpy")(function)
+    except RuntimeError:
+        return numba.cfunc(signature, error_model="numpy")(function)

@@ -1,0 +1,106 @@
+"""A Numba type for one of the CPU's vector registers, with the arithmetic that the kernels need.
+
+LLVM will not keep a matrix product's sums in registers by itself. With this type it has only to pick the instructions.
+"""
+
+import functools
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils, codegen
+
+_FEATURES = codegen.get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
+LANES = 16 if "+avx512f" in _FEATURES else 8
+_INDEX = ir.IntType(32)
+_FLOATS, _INDICES = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_INDEX, LANES)
+intrinsic: Callable[[Any], Any] = extending.intrinsic  # Its callers leave out the first argument.
+
+Vector = Any  # In a kernel, an item of `vectors(array)` or `sliding(array)`.
+
+
+class _VectorType(types.Type):
+    pass
+
+
+_VECTOR = _VectorType(f"float32x{LANES}")
+extending.register_model(_VectorType)(lambda manager, kind: extending.models.PrimitiveModel(manager, kind, _FLOATS))
+
+
+def empty(*shape: int, allocate: Callable[[int], np.ndarray] | None = None) -> np.ndarray:
+    """(*shape, LANES) floats, at an address that suits vectors."""
+    size = math.prod(shape) * LANES
+    flat = allocate(size + LANES) if allocate else np.empty(size + LANES, np.float32)
+    start = -flat.ctypes.data // flat.itemsize % LANES
+    return flat[start : start + size].reshape(*shape, LANES)
+
+
+def _view(array: Any, slides: bool) -> Any:
+    """It is valid for as long as the caller holds the array."""
+    axes = array.ndim if slides else array.ndim - 1
+    result = types.Array(_VECTOR, axes, "A" if slides else "C", aligned=False)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        floats = context.make_array(array)(context, builder, values[0])
+        view, data = context.make_array(result)(context, builder), builder.bitcast(floats.data, _FLOATS.as_pointer())
+        shape, strides = (cgutils.unpack_tuple(builder, each)[:axes] for each in (floats.shape, floats.strides))
+        if slides:
+            shape[-1] = builder.sub(shape[-1], shape[-1].type(LANES - 1))
+        context.populate_array(view, data=data, shape=shape, strides=strides, itemsize=4 * LANES, meminfo=None)
+        return view._getvalue()
+
+    return (result(array), emit) if (array.dtype, array.layout) == (types.float32, "C") else None
+
+
+@intrinsic
+def vectors(_: Any, array: Any) -> Any:
+    """An array whose last axis is the lanes, without that axis."""
+    return _view(array, slides=False)
+
+
+@intrinsic
+def sliding(_: Any, array: Any) -> Any:
+    """Item k of the last axis is the vector of floats k to k + LANES."""
+    return _view(array, slides=True)
+
+
+@intrinsic
+def zeros(_: Any) -> Any:
+    return _VECTOR(), lambda *_: _FLOATS(None)
+
+
+def _define(function: Any, emit: Callable[..., Any]) -> Any:
+    """`emit(builder, a, b)` as a function of two vectors. A number stands for itself in every lane."""
+
+    def widen(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+        if kind == _VECTOR:
+            return value
+        first = builder.insert_element(_FLOATS(None), context.cast(builder, value, kind, types.float32), _INDEX(0))
+        return builder.shuffle_vector(first, first, _INDICES(None))
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return emit(builder, *(widen(context, builder, *each) for each in zip(values, signature.args, strict=True)))
+
+    extending.type_callable(function)(lambda _: lambda a, b: _VECTOR if _VECTOR in (a, b) else None)
+    for kinds in ((_VECTOR, _VECTOR), (_VECTOR, types.Number), (types.Number, _VECTOR)):
+        extending.lower_builtin(function, *kinds)(lower)
+    return function
+
+
+def _function(emit: Callable[..., Any]) -> Callable[[Vector, Vector], Vector]:
+    return _define(emit, emit)
+
+
+for _operator, _instruction in {"add": "fadd", "iadd": "fadd", "mul": "fmul", "truediv": "fdiv"}.items():
+    _define(getattr(operator, _operator), functools.partial(getattr(ir.IRBuilder, _instruction), flags=["contract"]))
+
+larger = _function(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), b, a))
+smaller = _function(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), b, a))
+# Lane i takes lane i − 1, or i + 1, of the first vector. The lane that has no such neighbour takes the second's.
+from_left = _function(lambda builder, a, b: builder.shuffle_vector(a, b, _INDICES([LANES, *range(LANES - 1)])))
+from_right = _function(lambda builder, a, b: builder.shuffle_vector(a, b, _INDICES([*range(1, LANES + 1)])))
