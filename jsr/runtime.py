@@ -55,7 +55,7 @@ def reuse_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc" and not _set_up_for_an_accelerator():
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_MAX, 0)
-        mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+        mallopt(_M_TRIM_THRESHOLD, -1)  # Never.
         mallopt(_M_ARENA_MAX, 1)  # Other arenas map large blocks whatever the first setting says.
 
 

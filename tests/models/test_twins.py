@@ -58,6 +58,11 @@ def test_the_twin_agrees(name):
     assert_same_output_and_gradients(model, twin_of(model))
 
 
+@pytest.mark.parametrize("name", ["x3", "x4", "lnlcn x4"])
+def test_the_twin_agrees_with_an_accelerators_forms(name, accelerator_forms):
+    test_the_twin_agrees(name)
+
+
 def test_the_independent_lnlcn_prototype_agrees(shared):
     peer = runpy.run_path(str(shared / "prototypes/lnlcn_torch.py"))["LNLCN"](4, groups=2, blocks=2)
     model = random_network(tiny_config("lnlcn_x4", model__width=64, model__blocks=2, model__features=128))

@@ -102,7 +102,7 @@ def test_a_run_resumes_exactly_inside_and_between_its_phases(tmp_path):
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
-def test_every_phase_lowers_for_accelerators(platform):
+def test_every_phase_lowers_for_accelerators(platform, accelerator_forms):
     config = tiny_config("lnlcn_small_x4", train__precision="bfloat16")
     trainer, frames = Trainer(config), pack([make_pair("", "", picture(40, 48, 0, 3), None, 4)], config)
     for phase in trainer.phases:

@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jsr import config_files, runtime
+from jsr import config_files
 from jsr.data.augment import Batch
 from jsr.data.frames import pack
 from jsr.data.sources import make_pair
@@ -77,8 +77,7 @@ def test_bfloat16_tracks_float32_and_keeps_float32_weights():
 
 
 @pytest.mark.parametrize(("platform", "recipe"), [("cuda", "ldasr_x2"), ("tpu", "ldasr_fast_x2")])
-def test_the_step_lowers_for_accelerators(platform, recipe, monkeypatch):
-    monkeypatch.setattr(runtime, "on_cpu", lambda: False)
+def test_the_step_lowers_for_accelerators(platform, recipe, accelerator_forms):
     config = tiny_config(recipe, train__precision="bfloat16")
     trainer = Trainer(config)
     program = jax.export.export(trainer.steps[trainer.phases[0]], platforms=[platform])(
