@@ -1,6 +1,7 @@
 """The process's device, compilation cache and memory. The commands tune them; importing jsr does not."""
 
 import ctypes
+import functools
 import os
 import platform
 import sys
@@ -15,6 +16,7 @@ _MOST_BYTES_IN_MEMORY = 2_200_000_000  # A larger feature map goes to a temporar
 _BYTES_A_WRITE = 2**22
 
 
+@functools.cache
 def _set_up_for_an_accelerator() -> bool:
     return os.environ.get("JAX_PLATFORMS") != "cpu" and any(map(find_spec, ("jax_plugins", "libtpu")))
 

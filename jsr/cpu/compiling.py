@@ -9,10 +9,11 @@ from typing import Any
 import numba
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_INNER: dict[str, Any] = {"no_cpython_wrapper": True}  # Python cannot hand over a vector.
 # Numba's cache watches only a kernel's own file, so its entries are named after those that it takes code from.
 _SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
-inlined: Callable[[Any], Any] = numba.njit(forceinline=True, **_OPTIONS | {"no_cpython_wrapper": True})
+inlined: Callable[[Any], Any] = numba.njit(forceinline=True, **_INNER, **_OPTIONS)
 
 
 def kernel(function: Callable[..., Any]) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 
 from jsr.cpu import GROUP
 from jsr.cpu.compiling import inlined, kernel
-from jsr.cpu.lanes import Vector, from_left, from_right, larger, smaller, vectors, zeros
+from jsr.cpu.lanes import LANES, Vector, from_left, from_right, larger, smaller, vectors, zeros
 from jsr.cpu.products import column, combine, six, weighted_sums
 from jsr.cpu.winograd import IN, INPUT, OUT, OUTPUT
 
@@ -102,14 +102,14 @@ def attend(
 @kernel
 def cross(
     x: np.ndarray, h: np.ndarray, leave: np.ndarray, enter: np.ndarray, slope: float, inside: np.ndarray,
-    scratch: np.ndarray, sums: np.ndarray,
-) -> None:  # fmt: skip
-    """From one block to the next, in place: x += h·leave, and h = relu(x·enter), with the sums of each row of h."""
-    stream, hidden, mask, totals = vectors(x), vectors(h), vectors(inside), vectors(sums)
-    change = vectors(scratch)
+    scratch: np.ndarray,
+) -> np.ndarray:  # fmt: skip
+    """From one block to the next, in place: x += h·leave, and h = relu(x·enter). Returns the sums of the new h."""
+    stream, hidden, mask = vectors(x), vectors(h), vectors(inside)
+    change, row_sums, sums = vectors(scratch)[0], vectors(scratch)[1], np.zeros(scratch.shape[1:])
     for row in range(len(stream)):
         for k in range(len(change)):
-            totals[row, k] = zeros()
+            row_sums[k] = zeros()
         for c in range(len(mask)):
             a, b = stream[row, c], hidden[row, c]
             _multiply(b, leave, change)
@@ -118,4 +118,8 @@ def cross(
             _multiply(a, enter, b)
             for k in range(len(a)):
                 b[k] = _activate(b[k], slope)
-                totals[row, k] += b[k] * mask[c]
+                row_sums[k] += b[k] * mask[c]
+        for k in range(len(change)):
+            for lane in range(LANES):
+                sums[k, lane] += scratch[1, k, lane]
+    return sums

@@ -100,7 +100,5 @@ def _sigmoid(x: np.ndarray) -> np.ndarray:
 
 
 def cross(frame: Frame, x: np.ndarray, h: np.ndarray, leave: np.ndarray, enter: np.ndarray) -> np.ndarray:
-    """From one block into the next, in place. Returns the sums of the new `h`."""
-    sums = lanes.empty(len(x), x.shape[2])
-    kernels.cross(x, h, leave, enter, LEAKY_SLOPE, frame.inside, lanes.empty(x.shape[2]), sums)
-    return sums.sum(0, dtype=np.float64).sum(1)
+    """From one block into the next, in place. Returns the sums of the new `h`, for each channel and lane."""
+    return kernels.cross(x, h, leave, enter, LEAKY_SLOPE, frame.inside, lanes.empty(2, x.shape[2]))

@@ -68,7 +68,7 @@ class _LDASRNet:
                 change(own, start, stop)
                 return cross(frame, x[start:stop], own[start:stop], leave, enter)
 
-            sums = np.sum(parallel.shared(on_band, range(len(bands))), 0)
+            sums = functools.reduce(np.add, parallel.shared(on_band, range(len(bands)))).sum(1)
             for index, (_, stop) in enumerate(bands[:-1]):
                 end = stop + 2 * index
                 h[end], h[end + 1] = h[end + 2], h[end - 1]
