@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
-_MOST_BYTES_IN_MEMORY = 2_200_000_000  # A larger feature map goes to a temporary file.
+MOST_BYTES_IN_MEMORY = 2_200_000_000  # A larger feature map goes to a temporary file.
 _BYTES_A_WRITE = 2**22
 
 
@@ -69,9 +69,9 @@ def release_freed_memory() -> None:
 
 def feature_map(count: int, may_spill: bool = True) -> np.ndarray:
     """Float32 zeros for a whole frame's map."""
-    if (size := 4 * count) > _MOST_BYTES_IN_MEMORY // 10:
+    if (size := 4 * count) > MOST_BYTES_IN_MEMORY // 10:
         release_freed_memory()
-    if size <= _MOST_BYTES_IN_MEMORY or not may_spill:
+    if size <= MOST_BYTES_IN_MEMORY or not may_spill:
         return np.zeros(count, np.float32)
     with tempfile.TemporaryFile() as file:
         # Written out now: a full disk must be an error, not a crash in a mapped page.

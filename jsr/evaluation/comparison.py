@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jsr import models, parallel
+from jsr import parallel
 from jsr.config import Degradation
 from jsr.data.pairing import bare_name
 from jsr.data.sources import Pair, Reader, open_source, read_each
@@ -125,6 +125,8 @@ def summary(contests: Sequence[Contest]) -> list[list[str]]:
 
 
 def footnote(contests: Sequence[Contest]) -> str:
+    from jsr import models  # Here, so that scoring one model on a CPU does not wait for JAX.
+
     methods = dict.fromkeys(
         f"At ×{c.contestants[0].scale}: LR by {c.degradation}; protocol {c.scores[0].protocol.describe()}."
         for c in contests
@@ -140,5 +142,7 @@ def footnote(contests: Sequence[Contest]) -> str:
 def _cost(model: Contestant) -> tuple[str, str]:
     if not isinstance(model, Network):
         return "", ""
+    from jsr import models
+
     cost = models.multiply_adds(model.config, *models.COUNTED_SIZE) * (8 if model.self_ensemble else 1)
     return f"{models.count_parameters(model.config):,}", f"{cost / 1e9:,.1f} G"

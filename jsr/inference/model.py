@@ -151,16 +151,17 @@ class Network(Model):
             values = measurements.with_levels(run, frame, valid, levels)
         return units.cast(values, frame.dtype)
 
-    def _suits_strips(self, tile: int | None) -> bool:
-        return not tile and self.precision == "float32" and strips.suits(self.config.model) and runtime.on_cpu()
+    def _suits_strips(self, frame: np.ndarray, tile: int | None) -> bool:
+        usual = not tile and self.precision == "float32"
+        return usual and strips.suits(self.config.model, frame[..., 0].size) and runtime.on_cpu()
 
     def _is_one_jax_pass(self, frame: np.ndarray, valid: np.ndarray, options: Options) -> bool:
         one_pass = not (self.self_ensemble or options.tile) and frame.shape[2] == self.config.model.channels
-        return one_pass and not self._suits_strips(options.tile) and bool(valid.all())
+        return one_pass and not self._suits_strips(frame, options.tile) and bool(valid.all())
 
     def _run(self, lr: np.ndarray, tile: int | None) -> np.ndarray:
         """A three-channel network takes grey in all three, and its answers are averaged."""
-        if self._suits_strips(tile):
+        if self._suits_strips(lr, tile):
             run = self._in_strips.run
         else:
             run = functools.partial(self._in_jax.run, precision=self.precision, tile=tile)

@@ -1,4 +1,5 @@
 import os
+import pickle
 import subprocess
 import sys
 import tracemalloc
@@ -52,16 +53,22 @@ def test_three_channels_and_gates_that_saturate():
     assert_equals_pytorch(random_network(tiny_config("ldasr_x3", model__width=16), gain=3.0), 10 * noise(9, 14, 3))
 
 
-def test_maps_in_temporary_files_give_the_same_bits(monkeypatch):
+def test_a_frame_too_large_for_memory_goes_in_tiles_with_the_same_result(monkeypatch):
     expected = TINY[2].upscale(noise(30, 70))
-    monkeypatch.setattr(runtime, "_MOST_BYTES_IN_MEMORY", 0)
-    np.testing.assert_array_equal(TINY[2].upscale(noise(30, 70)), expected)
+    monkeypatch.setattr(runtime, "MOST_BYTES_IN_MEMORY", 30 * 70 * 8 * 4)
+    monkeypatch.setattr(Runner, "run", None)
+    np.testing.assert_allclose(TINY[2].upscale(noise(30, 70)), expected, rtol=0, atol=1e-5 * np.abs(expected).max())
 
 
 def test_callers_on_many_threads_do_not_disturb_each_other():
     images = [noise(20 + index, 50 - index) for index in range(24)]
     with ThreadPoolExecutor(6) as pool:
         np.testing.assert_equal(list(pool.map(TINY[3].upscale, images)), [TINY[3].upscale(each) for each in images])
+
+
+def test_a_model_that_has_been_used_can_be_sent_to_another_process():
+    expected = TINY[2].upscale(noise(9, 9))
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(TINY[2])).upscale(noise(9, 9)), expected)
 
 
 def test_a_large_frame_holds_two_feature_maps(model, monkeypatch):
@@ -88,9 +95,9 @@ def test_diverged_weights_are_named_and_not_hidden(name, value):
 
 @pytest.mark.parametrize("other", [{"model__width": 12}, {"model__fusion": "add"}, {"model__attention_blocks": "2"}])
 def test_other_widths_and_variants_are_left_to_jax(other):
-    assert strips.suits(tiny_config().model)
-    assert not strips.suits(tiny_config(**other).model)
-    assert not strips.suits(tiny_config("lnlcn_x2").model)
+    assert strips.suits(tiny_config().model, 100)
+    assert not strips.suits(tiny_config(**other).model, 100)
+    assert not strips.suits(tiny_config("lnlcn_x2").model, 100)
 
 
 def test_the_command_upscales_without_jax(tmp_path):

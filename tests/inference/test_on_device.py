@@ -27,7 +27,7 @@ def both_ways(monkeypatch):
             finished.append((result := real(*arguments, **named)) is not None)
             return result
 
-        monkeypatch.setattr(strips, "suits", lambda config: False)
+        monkeypatch.setattr(strips, "suits", lambda config, pixels: False)
         expected = model.upscale(image, **options)
         with monkeypatch.context() as patch:
             patch.setattr(tiling, "stays_on_gpu", lambda network, frame: True)
@@ -69,7 +69,7 @@ def test_extremes_and_holes_go_back_to_the_host(both_ways, odd):
 def test_a_diverged_network_is_not_rounded_into_a_result(monkeypatch):
     sound = random_network(tiny_config())
     model = Network("broken", sound.config, sound.weights | {"out/bias": np.float32([np.inf])})
-    monkeypatch.setattr(strips, "suits", lambda config: False)
+    monkeypatch.setattr(strips, "suits", lambda config, pixels: False)
     monkeypatch.setattr(tiling, "stays_on_gpu", lambda network, frame: True)
     with pytest.raises(DivergedError, match="broken"):
         model.upscale(np.uint8(SCENE))

@@ -82,7 +82,7 @@ def test_bands_have_few_widths_and_waste_little(width, reach):
 def test_a_ramp_with_a_hot_corner_shows_no_seam(model, monkeypatch):
     image = np.tile(np.linspace(20, 120, 130), (96, 1)).astype(np.uint8)
     image[:12, :12] = 255
-    monkeypatch.setattr(runtime, "_MOST_BYTES_IN_MEMORY", 0)  # Through the temporary file too.
+    monkeypatch.setattr(runtime, "MOST_BYTES_IN_MEMORY", 0)  # Through the temporary file too.
     assert np.abs(model.upscale(image, tile=32).astype(int) - model.upscale(image)).max() <= 1
 
 
@@ -90,7 +90,7 @@ def test_a_large_frame_is_tiled_by_itself_and_holds_one_feature_map(model, monke
     monkeypatch.setattr(tiling, "_MOST_COLUMNS", 32)
     monkeypatch.setattr(parallel, "cores", lambda: 2)
     monkeypatch.setattr(tiling, "whole", None)
-    monkeypatch.setattr(strips, "suits", lambda config: False)
+    monkeypatch.setattr(strips, "suits", lambda config, pixels: False)
     image = texture(512, 128).astype(np.float32)
     model.upscale(image[:256])  # Compiles.
     tracemalloc.start()

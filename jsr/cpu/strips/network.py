@@ -16,15 +16,18 @@ from jsr.data.resize import bilinear
 
 class Runner:
     def __init__(self, config: Config, weights: Weights) -> None:
-        self._laid = functools.cache(functools.partial(_LDASRNet, config, weights))
+        self._config, self._weights = config, weights
+        self._laid: dict[bool, _LDASRNet] = {}
 
     @np.errstate(all="ignore")  # Diverged weights show in the result.
     def run(self, lr: np.ndarray) -> np.ndarray:
         """Normalised (h, w, c) to normalised (H, W, c). The frame goes on its side if that leaves fewer lanes idle."""
         height, width, _ = lr.shape
-        if Frame(width, height).tiles < Frame(height, width).tiles:
-            return self._laid(on_its_side=True)(lr.swapaxes(0, 1)).swapaxes(0, 1)
-        return self._laid(on_its_side=False)(lr)
+        on_its_side = Frame(width, height).tiles < Frame(height, width).tiles
+        if on_its_side not in self._laid:
+            self._laid[on_its_side] = _LDASRNet(self._config, self._weights, on_its_side)
+        network = self._laid[on_its_side]
+        return network(lr.swapaxes(0, 1)).swapaxes(0, 1) if on_its_side else network(lr)
 
 
 class _LDASRNet:
