@@ -16,10 +16,11 @@ from numba import types
 from jsr.cpu.compiling import c_function, inlined
 from jsr.cpu.lanes import intrinsic
 
-_EXTENSION, _API, _ARGUMENTS, _RESULTS = 1, 2, 9, 14  # In a call frame.
+_EXTENSION, _API, _ARGUMENT_COUNT, _ARGUMENTS, _RESULTS = 1, 2, 7, 9, 14  # In a call frame.
 _DATA, _DIMENSIONS = 3, 5  # In a buffer.
 _KIND, _METADATA, _ASKS_FOR_METADATA = 1, 3, 1  # In an extension, and the kind that XLA sends on registering.
-_API_VERSION, _METADATA_VERSION = 4, 3
+_API_VERSION, _METADATA_VERSION = 4, 3  # In the table of functions, and in the metadata.
+_MAJOR_VERSION = 0
 
 
 @intrinsic
@@ -41,14 +42,16 @@ def answered_question(frame: int) -> bool:
     extension = _word(frame, _EXTENSION)
     if not extension or np.int32(_word(extension, _KIND)) != _ASKS_FOR_METADATA:
         return False
-    _at(_word(extension, _METADATA), types.int64)[_METADATA_VERSION] = _word(_word(frame, _API), _API_VERSION)
+    version = _at(_word(extension, _METADATA) + 8 * _METADATA_VERSION, types.int32)
+    # Minor versions only add fields. XLA will refuse us once its major version changes.
+    version[0], version[1] = _MAJOR_VERSION, _at(_word(frame, _API) + 8 * _API_VERSION, types.int32)[1]
     return True
 
 
 @inlined
 def buffer(frame: int, index: int) -> np.ndarray:
     """Counted through the arguments and then the results. All are float32, with four axes."""
-    count = _word(frame, _ARGUMENTS - 2)
+    count = _word(frame, _ARGUMENT_COUNT)
     found = _word(_word(frame, _ARGUMENTS), index) if index < count else _word(_word(frame, _RESULTS), index - count)
     sizes = _at(_word(found, _DIMENSIONS), types.int64)
     return numba.carray(_at(_word(found, _DATA), types.float32), (sizes[0], sizes[1], sizes[2], sizes[3]))

@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jsr import models, parallel
+from jsr import models, parallel, runtime
 from jsr.inference.padding import confined, round_up
 from jsr.inference.sweeps import SWEEPS
 from jsr.inference.tiles import Tiles
@@ -32,7 +32,7 @@ def run(network: Any, variables: Any, lr: np.ndarray, tile: int | None = None) -
     height, width, _ = lr.shape
     if tile and tile < max(height, width):
         core = (min(tile, round_up(height, 2)), min(tile, round_up(width, 2)))
-    elif jax.default_backend() == "cpu":
+    elif runtime.on_cpu():
         # Each core takes whole tiles, because one convolution runs on one core.
         rows, reach = _BAND_ROWS[network.config.name], _BLOCK_REACH[network.config.name]
         core = (_even_rows(height, rows) if _is_a_sensors(height, width) else rows, _band_columns(width, reach))

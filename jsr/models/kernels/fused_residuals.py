@@ -41,7 +41,7 @@ def _forward(
     from jsr.models.kernels.residual_triton import residual_forward
 
     count, kernels = len(kernels), kernels.astype(x.dtype)
-    slots, size = count + 1 if save else 2, jnp.array(x.shape[1:3], jnp.int32) if size is None else size
+    slots, size = count + 1 if save else 2, triton_call.frame_size(x, size)
     maps = triton_call.holding(x, slots, 0)
     run = _launcher(residual_forward, tuning.forward, _sizes(x, tuning))
     for layer in range(count):

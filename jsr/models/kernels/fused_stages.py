@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, Int
 
 from jsr.models.kernels import triton_call
 from jsr.models.kernels.convolution import fold
-from jsr.models.kernels.fused_trunk import pad
+from jsr.models.kernels.triton_call import pad
 from jsr.models.kernels.tuning import Tuning
 
 WIDTH, _PADDED = 24, 32
@@ -22,7 +22,7 @@ def upsample(
     tuning: Tuning, weights: Any, factors: Sequence[int], x: Float[Array, "1 h w i"], size: Int[Array, " 2"] | None
 ) -> Float[Array, "1 H W c"]:
     """`weights` are the network's. With a `size`, x is zero beyond it."""
-    size, last = jnp.array(x.shape[1:3], jnp.int32) if size is None else size, weights["out"]
+    size, last = triton_call.frame_size(x, size), weights["out"]
     for index, factor in enumerate(factors):
         stage, size = weights[f"stages_{index}"], size * factor
         x = _spread(tuning, stage, factor, x, size)

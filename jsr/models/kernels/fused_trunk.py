@@ -17,6 +17,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from jsr.models.kernels import triton_call
+from jsr.models.kernels.triton_call import pad
 from jsr.models.kernels.tuning import Tuning
 
 WIDTH, _PADDED = 40, 64
@@ -47,7 +48,7 @@ def _whole(block: nn.Module, tuning: Tuning, weights: Any, x: Array) -> Array:
 def _forward(tuning: Tuning, weights: Any, x: Array, size: Array | None, save: bool) -> tuple[Array, Any]:
     from jsr.models.kernels.block_triton import forward
 
-    read = jnp.array(x.shape[1:3], jnp.int32) if size is None else size, _matrices(weights, x.dtype), _vectors(weights)
+    read = triton_call.frame_size(x, size), _matrices(weights, x.dtype), _vectors(weights)
     count, batch, launch = len(read[1]), len(x), tuning.forward
     programs, tiles = launch.share_out(x.shape[1] * x.shape[2], among=batch)
     slots, parts = (count + 1, 3) if save else (2, 2)
@@ -128,9 +129,3 @@ def _halves(index: int, count: int) -> dict[str, bool]:
 def _sizes(x: Array, tuning: Tuning) -> dict[str, Any]:
     batch, height, width, _ = x.shape
     return {"B": batch, "N": height * width, "W": width, "PRECISION": tuning.precision}
-
-
-def pad(array: Array, *sizes: int) -> Array:
-    """With zeros, along the last axes."""
-    ends = [size - length for size, length in zip(sizes, array.shape[-len(sizes) :], strict=True)]
-    return jnp.pad(array, [(0, 0)] * (array.ndim - len(sizes)) + [(0, end) for end in ends])

@@ -9,6 +9,7 @@ import zlib
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
@@ -101,3 +102,14 @@ def capability() -> int:
 
 def cores() -> int:
     return jax.local_devices()[0].core_count
+
+
+def frame_size(x: Array, size: Array | None) -> Array:
+    """The height and width that a kernel is told. They are x's own unless it is padded."""
+    return jnp.array(x.shape[1:3], jnp.int32) if size is None else size
+
+
+def pad(array: Array, *sizes: int) -> Array:
+    """With zeros, along the last axes."""
+    ends = [size - length for size, length in zip(sizes, array.shape[-len(sizes) :], strict=True)]
+    return jnp.pad(array, [(0, 0)] * (array.ndim - len(sizes)) + [(0, end) for end in ends])
