@@ -3,6 +3,7 @@
 import collections
 import contextvars
 import functools
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -22,6 +23,11 @@ def cores() -> int:
 def helpers() -> int:
     """How many threads read, score or write beside a network. Each holds a few whole images."""
     return max(cores() // 4, 1)
+
+
+def even_parts(length: int, most: int) -> int:
+    """Into how many parts of at most `most` to cut a length, so that each core has equally many."""
+    return math.ceil(length / (most * cores())) * cores()
 
 
 def on_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

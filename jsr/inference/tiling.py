@@ -74,9 +74,7 @@ def _device_bytes() -> int:
 
 
 def _even_rows(height: int, most: int) -> int:
-    """So that each core has equally many bands."""
-    count = math.ceil(height / (most * parallel.cores())) * parallel.cores()
-    return max(math.ceil(height / count), _FEWEST_ROWS)
+    return max(math.ceil(height / parallel.even_parts(height, most)), _FEWEST_ROWS)
 
 
 def _band_columns(width: int, reach: int) -> int:

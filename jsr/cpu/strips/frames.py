@@ -33,9 +33,9 @@ class Frame:
 
     def bands(self) -> list[tuple[int, int]]:
         """Starts and stops. They hold whole tiles, fit the cache, and come equally many for each core."""
-        tiles, cores = math.ceil(self.height / OUT), parallel.cores()
+        tiles = math.ceil(self.height / OUT)
         rows = max(_BAND_PIXELS // self.width, _FEWEST_BAND_ROWS)
-        count = min(math.ceil(self.height / (rows * cores)) * cores, tiles)
+        count = min(parallel.even_parts(self.height, rows), tiles)
         return list(itertools.pairwise(min(tiles * i // count * OUT, self.height) for i in range(count + 1)))
 
     def around(self, start: int, stop: int) -> tuple[int, int]:
