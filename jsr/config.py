@@ -97,8 +97,9 @@ class OptimizerConfig:
     name: Literal["adamw", "adam", "muon"] = "adamw"
     learning_rate: float = _number(5e-4, 0)
     schedule: Literal["halving", "linear"] = "halving"
-    halve_every: float = _number(0.1, 1e-3, 1)  # This and `warmup` are shares of train.steps.
+    halve_every: float = _number(0.1, 1e-3, 1)  # This and the next two are shares of train.steps.
     warmup: float = _number(0.0, 0, 0.5)
+    cooldown: float = _number(1.0, 1e-3, 1)  # The linear schedule holds its rate until these last steps.
     weight_decay: float = _number(0.01, 0)
     beta1: float = _number(0.9, 0, 0.9999)
     beta2: float = _number(0.999, 0, 0.99999)

@@ -1,5 +1,7 @@
 """Learning-rate schedules and optimisers, over stacked weights."""
 
+import math
+
 import jax
 import optax
 
@@ -16,7 +18,8 @@ def make_schedule(config: Config) -> optax.Schedule:
     if settings.schedule == "halving":
         decay = optax.exponential_decay(rate, max(1, round(settings.halve_every * steps)), 0.5, staircase=True)
     else:
-        decay = optax.linear_schedule(rate, 0, steps - warmup)
+        falling = min(math.ceil(settings.cooldown * steps), steps - warmup)
+        decay = optax.linear_schedule(rate, 0, falling, transition_begin=steps - warmup - falling)
     if not warmup:
         return decay
     return optax.join_schedules([optax.linear_schedule(rate / (warmup + 1), rate, warmup), decay], [warmup])

@@ -25,6 +25,11 @@ def test_the_fast_rate_warms_up_and_falls_to_zero():
     np.testing.assert_allclose(np.diff(rates[20:]), -2e-3 / 980, rtol=1e-2)
 
 
+def test_a_cooldown_holds_the_rate_until_the_last_steps():
+    rates = make_schedule(tiny_config(train__steps=1000, optimizer__cooldown=0.25))(np.arange(20, 1001))
+    np.testing.assert_allclose(rates, np.interp(np.arange(20, 1001), [750, 1000], [2e-3, 0]), atol=1e-9)
+
+
 @pytest.mark.parametrize("name", ["adamw", "adam"])
 def test_updates_are_pytorchs(name):
     config = tiny_config("ldasr_x2", optimizer__name=name, optimizer__weight_decay=0.5)
