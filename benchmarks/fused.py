@@ -22,7 +22,7 @@ from jsr.models.kernels import tuning
 from jsr.models.kernels.triton_call import Launch
 from jsr.models.kernels.tuning import Tuning
 
-Shape = tuple[int, int, int]
+type Shape = tuple[int, int, int]
 
 SUBJECTS = {  # Few blocks, which compile sooner. ×4 has both kinds of upsampling stage.
     "ldasr": ("ldasr_fast_x4", {"model.blocks": 3}),

@@ -3,11 +3,11 @@
 import functools
 import tempfile
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import onnxruntime
 import torch
 
 from benchmarks.timing import Job
@@ -18,7 +18,7 @@ from jsr.io.weights import WeightsFile
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
-Upscale = Callable[[], np.ndarray]  # From an (h, w, c) array on the host to its larger one on the host.
+type Upscale = Callable[[], np.ndarray]  # From an (h, w, c) array on the host to its larger one on the host.
 
 
 class Tuning(NamedTuple):
@@ -33,7 +33,7 @@ TUNINGS = {
     "compiled": Tuning(channels_last=True, compiled=True),
     "compiled-bfloat16": Tuning(channels_last=True, compiled=True, bfloat16=True),
 }
-NAMES = [*TUNINGS, *["onnxruntime"] * (DEVICE == "cpu")]
+NAMES = [*TUNINGS, *["onnxruntime"] * (DEVICE == "cpu" and bool(find_spec("onnxruntime")))]
 
 
 def training_step(model: Network, tuning: Tuning) -> Job:
@@ -57,6 +57,8 @@ def training_step(model: Network, tuning: Tuning) -> Job:
 def upscaler(model: Network, name: str) -> Callable[[np.ndarray], Upscale]:
     if name in TUNINGS:
         return functools.partial(_in_torch, model, TUNINGS[name])
+    import onnxruntime  # Not every Python has it.
+
     with tempfile.TemporaryDirectory() as folder:
         export(model, path := Path(folder, "model.onnx"))
         session = onnxruntime.InferenceSession(path)

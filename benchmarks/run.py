@@ -10,7 +10,7 @@ import torch
 
 from benchmarks import peers
 from benchmarks.timing import Job, gpu_kernels, interleaved
-from jsr import config_files, models, runtime
+from jsr import config_files, devices, models, runtime
 from jsr.config import Config
 from jsr.data import synthetic
 from jsr.data.frames import pack
@@ -93,7 +93,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--peers", nargs="+", choices=peers.NAMES, default=peers.NAMES)
     parser.add_argument("--sizes", nargs="*", metavar="WxH")
     parser.add_argument("--set", nargs="*", default=[], metavar="NAME=VALUE", help="such as train.batch_size=4")
-    parser.add_argument("--precision", choices=("float32", "bfloat16"), help="jsr's (default: bfloat16 on a GPU)")
+    parser.add_argument("--precision", choices=("float32", "bfloat16"), help="jsr's (default: what training picks)")
     parser.add_argument("--no-training", action="store_true")
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args(argv)
@@ -103,7 +103,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     runtime.reuse_freed_memory()  # As the commands do. It serves the peers in this process too.
     runtime.cache_compilations()
     device = jax.devices()[0]
-    precision = arguments.precision or ("float32" if device.platform == "cpu" else "bfloat16")
+    precision = arguments.precision or devices.training_precision(device)
     settings = {"train.precision": precision} | settings
     print(f"jax {jax.__version__} on {device.device_kind} in {precision}, torch {torch.__version__} on {peers.DEVICE}.")
     if (device.platform == "cpu") != (peers.DEVICE == "cpu"):

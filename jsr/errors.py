@@ -1,6 +1,7 @@
 """Failures that are the user's to fix. The commands print them as one line."""
 
 import difflib
+import sys
 from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
 
@@ -23,8 +24,21 @@ class CheckError(JsrError):
 
 def require(purpose: str, extra: str, *packages: str) -> None:
     """Refuse early if an optional package is missing."""
-    if missing := [name for name in packages if not find_spec(name)]:
+    missing = [name for name in packages if not find_spec(name)]
+    for name in missing:
+        if reason := why_not_installable(name):
+            raise InputError(f"{purpose} needs {name}, {reason}.")
+    if missing:
         raise InputError(f'{purpose} needs {", ".join(missing)}: pip install ".[{extra}]" in jsr\'s folder.')
+
+
+def why_not_installable(package: str) -> str:
+    """A clause that says why jsr's extras leave this package out here, or nothing if they bring it."""
+    if package == "array_record" and sys.platform != "linux":
+        return "which tensorflow-datasets brings only on Linux"
+    if package in ("array_record", "onnxruntime") and sys.version_info >= (3, 15):
+        return "which has no build for Python 3.15 yet; use Python 3.14 for this"
+    return ""
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

@@ -23,7 +23,7 @@ TOLERANCE = 1e-4
 _TRACED, _CHECKED = (3, 12, 20), ((2, 17, 23), (1, 37, 16))  # Batch, height and width.
 _OPSET = 18
 
-Run = Callable[[np.ndarray], np.ndarray]  # On (batch, channels, height, width).
+type Run = Callable[[np.ndarray], np.ndarray]  # On (batch, channels, height, width).
 
 
 class Format(NamedTuple):

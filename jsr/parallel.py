@@ -7,10 +7,6 @@ import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _MOST_CORES = 16  # Each holds its own work's memory, and past this Python's share of a call is the limit.
 
@@ -30,12 +26,12 @@ def even_parts(length: int, most: int) -> int:
     return math.ceil(length / (most * cores())) * cores()
 
 
-def on_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def on_cores[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """For calls of a network. All callers share one thread for each core, so `work` must not call this again."""
     return _in_order(_shared_pool(), work, items, 2 * cores())
 
 
-def shared(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def shared[Item, Result](work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """As `on_cores`, for work so short that waking a thread counts. So the caller takes its share."""
     waiting, results = collections.deque(enumerate(items)), {}
 
@@ -60,7 +56,7 @@ def shared(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result
     return [results[index] for index in range(len(items))]
 
 
-def ahead(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
+def ahead[Item, Result](work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
     """On threads of its own, and only a little ahead of the caller."""
     with ThreadPoolExecutor(workers) as pool:
         yield from _in_order(pool, work, items, 2 * workers)
@@ -71,7 +67,7 @@ def _shared_pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(cores(), "jsr")
 
 
-def _in_order(
+def _in_order[Item, Result](
     pool: ThreadPoolExecutor, work: Callable[[Item], Result], items: Iterable[Item], lead: int
 ) -> Iterator[Result]:
     coming: collections.deque[Future[Result]] = collections.deque()

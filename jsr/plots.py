@@ -13,7 +13,7 @@ from matplotlib import figure
 from jsr.inference.inside import BlockView, GroupView
 from jsr.io.files import as_path, whole_or_nothing
 
-History = Sequence[Mapping[str, Any]]
+type History = Sequence[Mapping[str, Any]]
 
 _MOST_MAPS = 20
 

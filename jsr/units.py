@@ -6,7 +6,7 @@ import numpy as np
 
 from jsr.config import Normalisation
 
-Pixels = Any  # An array of NumPy's or of JAX's.
+type Pixels = Any  # An array of NumPy's or of JAX's.
 
 
 class Levels(NamedTuple):

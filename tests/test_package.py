@@ -12,7 +12,7 @@ def test_an_installed_wheel_trains_and_upscales_outside_the_checkout(tmp_path):
     folder_of_pictures(tmp_path / "frames")
 
     def run(*arguments):
-        env = os.environ | {"PYTHONPATH": str(site), "XLA_FLAGS": "", "JAX_DISABLE_MOST_OPTIMIZATIONS": "0"}
+        env = os.environ | {"PYTHONPATH": str(site), "JAX_DISABLE_MOST_OPTIMIZATIONS": "0"}
         return subprocess.check_output([sys.executable, *arguments], cwd=tmp_path, env=env, text=True)
 
     assert str(site) in run("-c", "import jsr.config_files as c; print(c.stock()['ldasr_x3'])")

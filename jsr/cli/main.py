@@ -58,6 +58,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (JsrError, OSError) as error:
         print("error:", *str(error).splitlines(), file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
+    except ModuleNotFoundError as error:  # train.py and eval.py also run from a clone that was never installed.
+        print(f"error: {error}; run pip install . in jsr's folder.", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     finally:

@@ -22,7 +22,7 @@ _INDEX = ir.IntType(32)
 _FLOATS, _INDICES = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_INDEX, LANES)
 intrinsic: Callable[[Any], Any] = extending.intrinsic  # Its callers leave out the first argument.
 
-Vector = Any  # In a kernel, an item of `vectors(array)` or `sliding(array)`.
+type Vector = Any  # In a kernel, an item of `vectors(array)` or `sliding(array)`.
 
 
 class _VectorType(types.Type):

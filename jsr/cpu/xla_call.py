@@ -5,6 +5,7 @@ The positions below are those of xla/ffi/api/c_api.h, which jaxlib ships, in wor
 
 import ctypes
 import functools
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -21,6 +22,7 @@ _DATA, _DIMENSIONS = 3, 5  # In a buffer.
 _KIND, _METADATA, _ASKS_FOR_METADATA = 1, 3, 1  # In an extension, and the kind that XLA sends on registering.
 _API_VERSION, _METADATA_VERSION = 4, 3  # In the table of functions, and in the metadata.
 _MAJOR_VERSION = 0
+_registering = threading.Lock()  # Cores trace side by side, and XLA refuses a second handler of one name.
 
 
 @intrinsic
@@ -70,4 +72,6 @@ def call(
 ) -> Sequence[jax.Array]:
     """`handler` takes a call frame, and returns 0."""
     results = [jax.ShapeDtypeStruct(shape, np.float32) for shape in shapes]
-    return jax.ffi.ffi_call(_registered(handler)[0], results, vmap_method="sequential")(*arguments)
+    with _registering:
+        name, _ = _registered(handler)
+    return jax.ffi.ffi_call(name, results, vmap_method="sequential")(*arguments)

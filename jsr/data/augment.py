@@ -1,10 +1,13 @@
 """Augmentations of a batch, on the device. Each keeps LR and HR aligned."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+import scipy
 from jax import lax, random
 from jaxtyping import Array, Bool, Float
 
@@ -12,6 +15,8 @@ from jsr.config import Mixing
 
 CUTOUT_SHARE = 0.001
 BOX_SIDE = 0.7
+MIXUP_ALPHA = 1.2
+_QUANTILES = 1024
 
 
 class Batch(NamedTuple):
@@ -119,11 +124,15 @@ METHODS: dict[Mixing, Callable[[Array, Batch], Batch]] = {
 def moda(key: Array, batch: Batch, methods: Sequence[Mixing]) -> Batch:
     """The mixture of augmentations (LDASRNet, section 5.3): one method for the whole batch."""
     choice_key, key = random.split(key)
-    return lax.switch(random.randint(choice_key, (), 0, len(methods)), [METHODS[name] for name in methods], key, batch)
+    choice = random.randint(choice_key, (), 0, len(methods))
+    # All are computed, because a GPU would wait for the host to take a branch.
+    return jax.tree.map(functools.partial(lax.select_n, choice), *(METHODS[name](key, batch) for name in methods))
 
 
 def _mixup_share(key: Array, batch: Batch) -> Array:
-    return random.beta(key, 1.2, 1.2, batch.each)
+    """From a table of quantiles: `random.beta` loops until it accepts a draw, and each turn waits for the host."""
+    quantiles = scipy.special.betaincinv(MIXUP_ALPHA, MIXUP_ALPHA, (np.arange(_QUANTILES) + 0.5) / _QUANTILES)
+    return random.choice(key, quantiles.astype(np.float32), batch.each)
 
 
 def _box(key: Array, batch: Batch) -> Bool[Array, "b p p 1"]:

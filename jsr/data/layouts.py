@@ -13,7 +13,7 @@ from jsr.config import Degradation
 from jsr.data.pairing import bare_name, shortened_names
 from jsr.errors import InputError, first_few
 
-Files = dict[str, Path]  # From a path within the folder to the file.
+type Files = dict[str, Path]  # From a path within the folder to the file.
 
 _ROLE = re.compile(r"\b(?:(hr|gt|gtmod\d+)|lr(?:bi|bic|bicubic|bd|dn)?)(?:x\d)?\b")
 _SCALE = re.compile(r"\b(?:lr[a-z]*?x|hrx|x|srf )(\d)\b")

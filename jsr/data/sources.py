@@ -6,7 +6,6 @@ import hashlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -18,9 +17,6 @@ from jsr.data.pairing import match_by_name
 from jsr.errors import InputError
 from jsr.io.files import find_files
 from jsr.io.images import SUFFIXES, naming, read_pages
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -99,7 +95,7 @@ def is_folder(source: str) -> bool:
     return source != SYNTHETIC and not source.lower().startswith(TFDS)
 
 
-def read_each(read: Callable[[Item], list[Result]], items: Iterable[Item]) -> Iterator[Result]:
+def read_each[Item, Result](read: Callable[[Item], list[Result]], items: Iterable[Item]) -> Iterator[Result]:
     """Read in parallel and in order, only a little ahead of the caller. The first bad file stops the rest."""
     return itertools.chain.from_iterable(parallel.ahead(read, items, parallel.cores()))
 

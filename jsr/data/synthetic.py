@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 
 from jsr.units import cast
 
-Split = Literal["train", "val", "test"]
+type Split = Literal["train", "val", "test"]
 
 # No scene is in two splits.
 SEEDS: dict[Split, range] = {"train": range(96), "val": range(1000, 1004), "test": range(2000, 2008)}

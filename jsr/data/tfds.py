@@ -36,7 +36,10 @@ class ImageSet(NamedTuple):
 
 def open_set(source: str, scale: int, role: str, say: Callable[[str], None]) -> ImageSet:
     """`tfds:NAME[/CONFIG][:VERSION][@SPLIT]`. Without a split, `role` picks the usual one."""
-    require(source, "tfds", "tensorflow_datasets")
+    try:
+        require(source, "tfds", "array_record", "tensorflow_datasets")
+    except InputError as error:
+        raise InputError(f"{error} {_USE_A_FOLDER}") from None
     import tensorflow_datasets as tfds  # Slow, and an extra.
 
     name, _, split = source[len(TFDS) :].partition("@")
@@ -84,7 +87,7 @@ def _image_features(features: Any, kind: type) -> list[str]:
 
 
 def _decode(encoded: bytes, dtype: Any) -> np.ndarray:
-    image = np.atleast_3d(imagecodecs.imread(bytes(encoded), codec=["png", "jpeg8", "bmp", "gif"]))
+    image = np.atleast_3d(imagecodecs.imread(bytes(encoded), ["png", "jpeg8", "bmp", "gif"]))
     if dtype == np.float32:  # TFDS stores a float as the four bytes of an RGBA pixel.
         return image.view(np.float32)
     return image[..., : 3 if image.shape[2] >= 3 else 1]

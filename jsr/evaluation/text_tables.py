@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-Cells = Sequence[Sequence[str]]
+type Cells = Sequence[Sequence[str]]
 
 _LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from flax import linen as nn
 
-from jsr import models, units
+from jsr import devices, models, units
 from jsr.data.sources import collapse_grey, size_of
 from jsr.errors import InputError
 from jsr.inference.model import Network
@@ -15,7 +15,7 @@ from jsr.models import ldasr, lnlca
 
 MOST_PIXELS = 1_500_000  # The frame goes through whole.
 
-GroupView = np.ndarray  # (h, w): how much the chosen pixel takes from each. It adds up to 1.
+type GroupView = np.ndarray  # (h, w): how much the chosen pixel takes from each. It adds up to 1.
 
 
 class BlockView(NamedTuple):
@@ -68,6 +68,7 @@ def _watch(network: Network, lr: np.ndarray, kind: type, look: Callable[..., Any
         return call(*args, **kwargs)
 
     @jax.jit
+    @devices.products_in("float32")
     def run(variables: Any, lr: jax.Array) -> Any:
         with nn.intercept_methods(intercept):
             module = models.build(network.config.replace({"train.rematerialise": False}))

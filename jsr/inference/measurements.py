@@ -9,7 +9,7 @@ from jsr import units
 from jsr.config import Normalisation
 from jsr.inference.holes import enlarge
 
-Run = Callable[[np.ndarray], np.ndarray]  # Normalised (h, w, c) to normalised (H, W, c).
+type Run = Callable[[np.ndarray], np.ndarray]  # Normalised (h, w, c) to normalised (H, W, c).
 
 # Interquartile ranges from the median, beyond which lie fires, the sun and dead pixels.
 # Not a whole number, or counts could land on the fence, and rounding would put them on either side.

@@ -10,10 +10,9 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from jsr import models, parallel, runtime
+from jsr import devices, models, parallel, runtime
 from jsr.inference.padding import confined, round_up
 from jsr.inference.sweeps import SWEEPS
 from jsr.inference.tiles import Tiles
@@ -104,9 +103,8 @@ def whole(network: Any, variables: Any, lr: jax.Array | np.ndarray, size: np.nda
 @functools.cache
 def _program(network: Any) -> Callable[..., jax.Array]:
     network = models.fused(network, tuning.chosen(network.config, network.execution.dtype, gradient=False))
-    exact = jnp.dtype(network.execution.dtype) == jnp.float32  # So that a score does not depend on the device.
 
-    @jax.default_matmul_precision("highest" if exact else "default")
+    @devices.products_in(network.execution.dtype)
     def apply(variables: Any, lr: jax.Array, size: jax.Array | None) -> jax.Array:
         with contextlib.nullcontext() if size is None else confined(lr.shape[:2], size):
             return network.apply(variables, lr[None])[0]

@@ -68,7 +68,8 @@ def portable_exif(exif: Image.Exif) -> bytes | None:
     stale = (Base.Orientation, Base.ImageWidth, Base.ImageLength, Base.ExifImageWidth, Base.ExifImageHeight)
     stale_details = (*stale, Base.MakerNote, Base.FocalPlaneXResolution, Base.FocalPlaneYResolution, IFD.Interop)
     copy.update({tag: value for tag, value in exif.items() if isinstance(value, str)})
-    for directory in (IFD.Exif, IFD.GPSInfo):
+    # Some editors leave the place's pointer on the camera's details. A directory counts once, as the latter.
+    for directory in {exif.get(pointer): pointer for pointer in (IFD.GPSInfo, IFD.Exif)}.values():
         if tags := {tag: value for tag, value in exif.get_ifd(directory).items() if tag not in stale_details}:
             copy[directory] = tags
     return copy.tobytes() if len(copy) else None

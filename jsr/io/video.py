@@ -33,7 +33,7 @@ _VP9 = ("libvpx-vp9", {"crf": "12", "b": "0", "cpu-used": "4"})
 _LIMITED_RANGE, _BT601 = 1, 5  # FFmpeg's numbers.
 _LONGEST_SIDE = 16_384
 
-Planes = list[np.ndarray]
+type Planes = list[np.ndarray]
 
 
 def suffix_by_content(head: bytes) -> str | None:

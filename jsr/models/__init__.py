@@ -16,7 +16,7 @@ from jsr.models.layers import RANDOM_FEATURES, REPEATED, Execution, Linear
 from jsr.models.ldasr import LDASRNet
 from jsr.models.lnlcn import LNLCN
 
-Weights = dict[str, Any]  # Arrays under names such as "blocks_3/enter/kernel".
+type Weights = dict[str, Any]  # Arrays under names such as "blocks_3/enter/kernel".
 
 COUNTED_SIZE = (480, 640)  # The output's height and width at which the LDASRNet paper counts multiply-adds.
 NETWORKS: dict[str, Callable[..., nn.Module]] = {"ldasr": LDASRNet, "lnlcn": LNLCN}

@@ -20,7 +20,7 @@ from jsr.training.state import State
 _CPU_PART_PIXELS = (2000, 8000)
 _ON_ONE_CORE = {"xla_cpu_multi_thread_eigen": False, "xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
-Step = Callable[[State, Any], tuple[State, jax.Array]]  # It takes over the memory of the state that it is given.
+type Step = Callable[[State, Any], tuple[State, jax.Array]]  # It takes over the memory of the state that it is given.
 
 
 class Stages(NamedTuple):

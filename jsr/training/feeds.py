@@ -61,4 +61,4 @@ class Prefetched:
         return self._place(Patches(lay_out(patches, self._config, self._dtype)))
 
 
-Feed = OnDevice | Prefetched
+type Feed = OnDevice | Prefetched

@@ -15,7 +15,7 @@ from jsr.evaluation.protocol import Protocol
 from jsr.inference.loading import load_network
 from jsr.training.run_folder import Digests
 
-Say = Callable[[str], None]
+type Say = Callable[[str], None]
 
 
 class Data(NamedTuple):
@@ -50,10 +50,9 @@ def load_data(config: Config, say: Say) -> Data:
         say("Every training frame is also a validation frame, so the validation scores will flatter the model.")
     elif val_source and len(training) < len(entries):
         say(f"{len(entries) - len(training)} frames of data.train are also in data.val, and are left out of training.")
-    where = f"Patches are prefetched from {cache}" if cache else "Batches are cut on the device"
     say(
         f"Data: {len(training)} training frames from {settings.train} and {len(validation)} validation frames, "
-        f"ready in {time.monotonic() - began:.1f} s. {where}."
+        f"ready in {time.monotonic() - began:.1f} s."
     )
     digests = {"training": {e.name: e.digest for e in training}, "validation": {p.name: p.digest for p in validation}}
     return Data([frame for entry in training for frame in entry.frames], cache, validation, digests)

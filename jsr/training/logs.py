@@ -15,7 +15,7 @@ from jsr.evaluation.scoring import without_infinities
 from jsr.io.files import is_remote, write_text
 from jsr.training.run_folder import METRICS_LOG, SAMPLES, TENSORBOARD
 
-History = list[dict[str, Any]]
+type History = list[dict[str, Any]]
 
 
 def read_history(folder: Path) -> History:

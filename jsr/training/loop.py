@@ -23,7 +23,7 @@ from jsr.io.weights import BEST, LATEST, WeightsFile, read_weights, write_weight
 from jsr.training import hosts, run_folder
 from jsr.training.checkpoints import Checkpoints
 from jsr.training.feeds import Feed, OnDevice, Prefetched
-from jsr.training.inputs import Data, load_data, load_starting_weights
+from jsr.training.inputs import Data, Say, load_data, load_starting_weights
 from jsr.training.logs import History, Logs, WrittenLogs
 from jsr.training.monitor import Monitor, Reporter, Silent
 from jsr.training.phases import Phase
@@ -54,6 +54,8 @@ def train(
     folder, reporter = as_path(workdir), (reporter or Reporter()) if hosts.leads() else Silent()
     hosts.check_same(run_folder.deciding_settings(config), "their settings; give all the same command")
     trainer = Trainer(config)
+    for name, value in trainer.program_choices.items():  # Processes whose programs differ wait for ever.
+        hosts.check_same(value, name)
     with hosts.together():
         run_folder.check_usable(folder, config)
         # Only a new run checks them early. One that has saved no longer needs them, and they may be gone.
@@ -82,7 +84,7 @@ def train(
         logs = stack.enter_context(
             contextlib.closing((WrittenLogs if hosts.leads() else Logs)(folder, int(state.step)))
         )
-        feed = stack.enter_context(contextlib.closing(_make_feed(data, trainer, state)))
+        feed = stack.enter_context(contextlib.closing(_make_feed(data, trainer, state, reporter.say)))
         data.frames.clear()  # The feed has what it needs.
         run = _Run(trainer, folder, data.validation, checkpoints, logs, reporter)
         try:
@@ -93,8 +95,10 @@ def train(
             raise DivergedError(f"{error} {saved}. Try a lower optimizer.learning_rate.") from None
 
 
-def _make_feed(data: Data, trainer: Trainer, state: State) -> Feed:
-    if data.cache:
+def _make_feed(data: Data, trainer: Trainer, state: State, say: Say) -> Feed:
+    """The step's program depends on the feed, so if one process must prefetch, all do."""
+    if hosts.gather(bool(data.cache)).any():
+        say(f"Patches are prefetched from {data.cache or 'memory'}.")
         return Prefetched(list(data.frames), trainer.config, trainer.replicate, np.array(state.key))
     return OnDevice(data.frames, trainer.config, trainer.replicate)
 

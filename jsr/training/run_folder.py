@@ -24,7 +24,7 @@ RECORD, CHECKPOINTS, METRICS_LOG, TENSORBOARD, SAMPLES = (
 
 _ADVICE = "To resume it, undo the change; for a new run, give another --workdir."
 
-Digests = dict[str, dict[str, str]]  # "training" and "validation", each from a frame's name to its digest.
+type Digests = dict[str, dict[str, str]]  # "training" and "validation", each from a frame's name to its digest.
 
 # Frames are compared by content, so their folders may move. The others do not touch the result beyond rounding.
 _MAY_CHANGE = {

@@ -14,7 +14,7 @@ import numpy as np
 from jsr.models import Weights
 from jsr.models.layers import REPEATED
 
-Stacks = dict[str, Any]
+type Stacks = dict[str, Any]
 
 
 class Stacking:

@@ -10,11 +10,13 @@ import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array
 
+import jsr
 from jsr import models
 from jsr.config import Config
 from jsr.data.augment import Batch
 from jsr.data.batches import Patches, make_batch
 from jsr.data.frames import Frames
+from jsr.devices import products_in, training_precision
 from jsr.models.kernels import tuning
 from jsr.training import dividing
 from jsr.training.phases import Phase, plan
@@ -30,11 +32,17 @@ class Trainer:
         dividing.check_batch_divides(config, len(devices))
         self.config, self.precision = config, config.train.precision
         if self.precision == "auto":
-            self.precision = "float32" if devices[0].platform == "cpu" else "bfloat16"
+            self.precision = training_precision(devices[0])
         self.mesh = Mesh(np.array(devices), ("batch",), axis_types=(AxisType.Auto,))
         self._everywhere = NamedSharding(self.mesh, PartitionSpec())
         tiles = None if config.train.rematerialise else tuning.chosen(config.model, self.precision, gradient=True)
         self._network = models.fused(models.build(config, jnp.dtype(self.precision)), tiles)
+        self.program_choices = {  # What shapes the program without deciding the result.
+            "their versions of jsr or JAX": (jsr.__version__, jax.__version__),
+            "their precision; set train.precision": self.precision,
+            "train.rematerialise or train.scan": (config.train.rematerialise, config.train.scan),
+            "JSR_FUSED": (tiles, tuning.compiler_options()),
+        }
         self._shapes = models.weight_shapes(config)
         self._trained, self._fixed = (
             Stacking({name: shape for name, shape in self._shapes.items() if models.is_trained(name) == trained})
@@ -83,7 +91,8 @@ class Trainer:
         return State(np.int32(0), key, trained, trained, (), self._fixed.stack(weights), {})
 
     def _step(self, phase: Phase) -> dividing.Step:
-        stages = dividing.Stages(self._batch, functools.partial(phase.gradients, self), phase.update)
+        functions = (self._batch, functools.partial(phase.gradients, self), phase.update)
+        stages = dividing.Stages._make(map(products_in(self.precision), functions))
         return dividing.compile_step(stages, self.config, self.mesh, divide=phase.changes_network)
 
     def _batch(self, state: State, frames: Frames | Patches) -> Batch:

@@ -22,7 +22,7 @@ from jsr.units import Levels
 from jsr.upscaling.plan import Job, video_suffix
 from jsr.upscaling.rasters import upscale_raster
 
-Progress = Callable[[Job, int, int], None]  # Pages or frames done, and their total.
+type Progress = Callable[[Job, int, int], None]  # Pages or frames done, and their total.
 
 _MOST_BYTES_WAITING = 50_000_000
 

@@ -11,8 +11,8 @@ from jsr.cpu.strips import kernels
 from jsr.cpu.strips.frames import Frame
 from jsr.cpu.winograd import IN, KERNEL
 
-Weights = Mapping[str, np.ndarray]
-Rows = Callable[[int, int], np.ndarray]  # A map's rows from a start to a stop, made when they are asked for.
+type Weights = Mapping[str, np.ndarray]
+type Rows = Callable[[int, int], np.ndarray]  # A map's rows from a start to a stop, made when they are asked for.
 
 
 def _in_groups(matrices: np.ndarray) -> np.ndarray:

@@ -232,6 +232,6 @@ def kernel_gradients(
         flowing = tl.load(flows + pixels * C, mask=inside & (row >= 0) & (row < N), other=0.0)
         total = dot(tl.trans(values), flowing, PRECISION, total)
     rows = tl.arange(0, 128)[:, None]
-    wanted = (rows < 3 * C) & (k < 3 * C) & (~squares | (rows // C == third))
+    wanted = (rows < 3 * C) & (k < 3 * C) & (tl.where(squares, rows // C, third) == third)
     out += (block * B + image) * (12 * C * C) + rows * (4 * C)
     tl.store(out + k + tl.where(squares, (3 - third) * C, 0), total, mask=wanted)

@@ -1,6 +1,6 @@
 """Calling a Triton kernel from JAX, in a form that XLA can capture in a CUDA graph.
 
-jax-triton makes such calls only from 0.4, which needs Python 3.12 and its own version of Triton. jaxlib does the work
+jax-triton makes such calls only from 0.4, which needs its own version of Triton. jaxlib does the work
 in both cases. Here the kernel is compiled by Triton's own entry point, which also keeps it on disk.
 """
 
@@ -12,6 +12,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
+
+from jsr import devices
 
 _POINTERS = {"float32": "*fp32", "bfloat16": "*bf16", "int32": "*i32"}
 
@@ -95,9 +97,7 @@ def compiled(kernel: Any, types: tuple[str, ...], capability: int, launch: Launc
 
 
 def capability() -> int:
-    """Such as 90 for an H100, and 0 for anything but an NVIDIA GPU."""
-    device = jax.local_devices()[0]
-    return round(10 * float(device.compute_capability)) if "cuda" in device.client.platform_version.lower() else 0
+    return devices.capability(jax.local_devices()[0])
 
 
 def cores() -> int:

@@ -12,11 +12,11 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 
 from jsr.config import ModelConfig
+from jsr.devices import AMPERE
 from jsr.errors import InputError, require
 from jsr.models.kernels import triton_call
 from jsr.models.kernels.triton_call import Launch
 
-_OLDEST_CAPABILITY = 80  # Ampere, the first to multiply bfloat16.
 # Most kernels are shorter than their launch, and XLA's own CUDA graphs leave out convolutions and loops.
 AS_ONE_GRAPH = {
     "xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUDNN,CUSTOM_CALL,CONDITIONAL,WHILE,CONVOLUTION",
@@ -64,7 +64,7 @@ def compiler_options() -> dict[str, Any] | None:
 
 
 def device_suits() -> bool:
-    return triton_call.capability() >= _OLDEST_CAPABILITY
+    return triton_call.capability() >= AMPERE
 
 
 def write(path: Path, tunings: dict[str, Tuning]) -> None:
