@@ -14,6 +14,7 @@ import numpy as np
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
 MOST_BYTES_IN_MEMORY = 2_200_000_000  # A larger feature map goes to a temporary file.
 _BYTES_A_WRITE = 2**22
+_imitating = False
 
 
 @functools.cache
@@ -21,8 +22,16 @@ def _set_up_for_an_accelerator() -> bool:
     return os.environ.get("JAX_PLATFORMS") != "cpu" and any(map(find_spec, ("jax_plugins", "libtpu")))
 
 
+def imitate_an_accelerator() -> None:
+    """From now on, this process takes the ways of a GPU or a TPU on any device: XLA's convolutions, and whole frames."""
+    global _imitating
+    _imitating = True
+
+
 def on_cpu() -> bool:
     """Whether JAX would compute there. It is not imported just to say so."""
+    if _imitating:
+        return False
     if "jax" not in sys.modules and not _set_up_for_an_accelerator():
         return True
     import jax

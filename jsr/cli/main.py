@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import jsr
-from jsr.cli import ablate, evaluate, export, info, inspect, train, upscale
+from jsr.cli import ablate, check, evaluate, export, info, inspect, train, upscale
 from jsr.errors import InputError, JsrError
 
 _COMMANDS = {
@@ -20,6 +20,7 @@ _COMMANDS = {
     "export": export,
     "inspect": inspect,
     "info": info,
+    "check": check,
 }
 
 

@@ -97,11 +97,11 @@ def _pad(lr: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
 
 def whole(network: Any, variables: Any, lr: jax.Array | np.ndarray, size: np.ndarray | None) -> jax.Array:
     """(h, w, c) to (H, W, c) on the device. If `lr` is padded, `size` is the frame's own."""
-    return _program(network)(variables, lr, size)
+    return program(network)(variables, lr, size)
 
 
 @functools.cache
-def _program(network: Any) -> Callable[..., jax.Array]:
+def program(network: Any) -> Callable[..., jax.Array]:
     network = models.fused(network, tuning.chosen(network.config, network.execution.dtype, gradient=False))
 
     @devices.products_in(network.execution.dtype)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jsr import models
+from jsr import devices, models
 from jsr.config import Config
 from jsr.data.sources import Pair
 from jsr.errors import DivergedError
@@ -41,6 +41,7 @@ class Outcome(NamedTuple):
     stopped_by: signal.Signals | None
 
 
+@devices.memory_explained()
 def train(
     config: Config,
     workdir: str | os.PathLike[str],
@@ -76,7 +77,7 @@ def train(
             saved_step := checkpoints.latest_step(), f"their checkpoints in {folder}; give a folder that all share"
         )
         if saved_step is not None:
-            state = trainer.replicate(checkpoints.restore(trainer.state_shapes(saved_step)))
+            state = trainer.replicate(checkpoints.restore(trainer.state_shapes, reporter.say))
         else:
             state = trainer.initial_state(after_main or starting_weights or load_starting_weights(config, reporter.say))
             if after_main:  # The later phases take nothing else from it.
@@ -168,12 +169,12 @@ class _Run:
         return bool(due)
 
     def _introduce(self, state: State) -> None:
-        config, devices = self.config, self.trainer.mesh.devices
+        config, mesh = self.config, self.trainer.mesh
         count = models.count_parameters(config)
         among = f", in {jax.process_count()} processes" * (jax.process_count() > 1)
         self.say(
             f"Model: {config.model.name} ×{config.scale}, {count:,} parameters. Batches of {config.train.batch_size} "
-            f"in {self.trainer.precision} on {devices.size} × {devices[0].device_kind}{among}. Folder: {self.folder}"
+            f"in {self.trainer.precision} on {mesh.size} × {mesh.devices[0].device_kind}{among}. Folder: {self.folder}"
         )
         if (step := int(state.step)) < self.all_steps:
             self.say(f"Bicubic scores {score(Bicubic(config.scale), self.validation).psnr:.2f} dB in validation.")

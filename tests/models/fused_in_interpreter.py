@@ -62,7 +62,7 @@ model, metrics, frames = random_network(config), [], []
 tiling._is_a_sensors = lambda height, width: (height, width) == (6, 8)
 for os.environ["JSR_FUSED"] in ("0", "1"):
     launched.clear()
-    tiling._program.cache_clear()
+    tiling.program.cache_clear()
     trainer = Trainer(config)
     data = trainer.replicate(pack([make_pair("", "", picture(42, 48, 0, 3), None, 3)], config))
     metrics.append(np.asarray(trainer.steps[trainer.phases[0]](trainer.initial_state(model.weights), data)[1]))

@@ -1,6 +1,8 @@
+import contextlib
 import json
 import shutil
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,10 +14,11 @@ from jsr.errors import DivergedError, InputError
 from jsr.evaluation.scoring import score
 from jsr.io.weights import read_weights
 from jsr.training import loop
-from jsr.training.checkpoints import by_stored_name
+from jsr.training.checkpoints import Checkpoints, by_stored_name
 from jsr.training.inputs import load_data, load_starting_weights
 from jsr.training.loop import train
 from jsr.training.monitor import Reporter
+from jsr.training.state import State
 from jsr.training.step import Trainer
 from tests.helpers import StopAt, folder_of_pictures, picture, save, texture, tiny_config
 
@@ -89,7 +92,7 @@ def test_the_best_and_the_latest_are_kept_across_a_resume(config, tmp_path, monk
     monkeypatch.setattr(loop._Run, "_validate", lambda self, model, step, phase: {50: 31.0, 100: 30.0, 150: 29.0}[step])
     train(config, tmp_path, StopAt(70))
     train(config, tmp_path)
-    assert steps_saved(tmp_path) == [50, 150]
+    assert steps_saved(tmp_path) == [50, 100, 150]
     assert jsr.load(tmp_path).notes == {"step": 50, "val_psnr": 31.0}
 
 
@@ -136,11 +139,42 @@ def test_a_second_live_run_is_refused(config, tmp_path):
     assert train(config, tmp_path, Scripted(3, intrude)).stopped_by == signal.SIGINT
 
 
-def test_a_damaged_checkpoint_is_named(config, unbroken, tmp_path):
+def test_a_run_whose_last_checkpoint_was_only_partly_uploaded_ends_as_an_unbroken_one(config, unbroken, tmp_path):
     folder = shutil.copytree(unbroken[0], tmp_path / "run")
     shutil.rmtree(folder / "checkpoints/150/default")
+    (folder / "latest.safetensors").unlink()
+    assert train(config, folder).step == 150
+    assert (folder / "latest.safetensors").read_bytes() == (unbroken[0] / "latest.safetensors").read_bytes()
+    assert len(list(folder.glob("checkpoints/damaged-150-*"))) == 1
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:20])])
+def test_whichever_file_of_a_checkpoint_is_lost_or_cut_short_a_whole_state_is_restored(harm, tmp_path):
+    def state(step):
+        return State(np.int32(step), np.zeros(2, np.uint32), {"w": np.full(999, step, "f4")}, {}, (), {}, {})
+
+    with contextlib.closing(Checkpoints(tmp_path / "whole")) as checkpoints:
+        for step in (1, 2):
+            checkpoints.save(state(step), 30.0)
+    files = [path.relative_to(tmp_path / "whole") for path in (tmp_path / "whole/2").rglob("*") if path.is_file()]
+    steps = set()
+    for index, file in enumerate(files):
+        harm((folder := shutil.copytree(tmp_path / "whole", tmp_path / str(index))) / file)
+        with contextlib.closing(Checkpoints(folder)) as checkpoints:
+            restored = checkpoints.restore(state)
+            np.testing.assert_equal(restored, state(restored.step))
+            steps.add(int(restored.step))
+            checkpoints.save(state(restored.step + 1), 31.0)
+    assert steps == {1, 2}
+
+
+def test_when_no_checkpoint_opens_the_last_is_named_and_none_is_moved(config, unbroken, tmp_path):
+    folder = shutil.copytree(unbroken[0], tmp_path / "run")
+    for arrays in folder.glob("checkpoints/*/default"):
+        shutil.rmtree(arrays)
     with pytest.raises(InputError, match="150 is damaged"):
         train(config, folder)
+    assert steps_saved(folder) == steps_saved(unbroken[0])
 
 
 @pytest.mark.parametrize(

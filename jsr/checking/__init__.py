@@ -1,0 +1,1 @@
+"""`jsr check`: whether this machine trains and upscales as a CPU does."""
