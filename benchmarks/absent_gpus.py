@@ -1,6 +1,8 @@
 """Compiling for an NVIDIA GPU that is not there, and counting what XLA made. It needs Linux and JAX's CUDA plugin."""
 
+import math
 import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -8,7 +10,10 @@ from jax.experimental import topologies
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 _LAUNCHES = ("fusion", "custom-call", "copy", "sort")
-_OPERATION = re.compile(r"^ +(?:ROOT )?\S+ = .*?[)}\]] ([a-z-]+)\(")
+_NAME = r"%[\w.-]+"
+_OPERATION = re.compile(
+    rf"(?m)^ +(?:ROOT )?(?P<name>{_NAME}) = (?P<type>.*?[)}}\]]) (?P<kind>[a-z-]+)\((?P<operands>[^)]*).*"
+)
 
 
 class Gpu(NamedTuple):
@@ -34,6 +39,7 @@ GPUS = {
 
 class Counts(NamedTuple):
     launches: int  # In one call: a loop's body counts once for each turn.
+    bytes_moved: int  # The launches' operands and results, each counted whole.
     loops: int
     open_loops: int  # Of unknown length. Each turn waits for the host, as a conditional does.
     conditionals: int
@@ -79,21 +85,27 @@ def compile_for(target: Any, jitted: Any, *arguments: Any) -> jax.stages.Compile
 def count(program: str) -> Counts:
     """From the text of an optimised HLO module."""
     bodies = dict(re.findall(r"(?ms)^(ENTRY|%\S+) [^\n]*\{\n(.*?)^\}", program))
-    operations = {
-        name: [(found[1], line) for line in body.splitlines() if (found := _OPERATION.match(line))]
-        for name, body in bodies.items()
-    }
+    operations = {name: list(_OPERATION.finditer(body)) for name, body in bodies.items()}
 
-    def turns(loop: str) -> int | None:
-        return int(found[1]) if (found := re.search(r'"known_trip_count":\{"n":"(\d+)"', loop)) else None
+    def turns(operation: re.Match[str]) -> int | None:
+        return int(found[1]) if (found := re.search(r'"known_trip_count":\{"n":"(\d+)"', operation[0])) else None
 
-    def launches(name: str) -> int:
-        total = 0
-        for kind, line in operations[name]:
-            inner = re.findall(r"(?:body|to_apply)=(%[\w.-]+)", line) if kind in ("while", "call") else []
-            total += (kind in _LAUNCHES) + (turns(line) or 1) * sum(map(launches, inner))
-        return total
+    def bytes_by_launch(name: str) -> Iterator[int]:
+        sizes = {operation["name"]: _bytes(operation["type"]) for operation in operations[name]}
+        for operation in operations[name]:
+            if operation["kind"] in _LAUNCHES:
+                yield sum(sizes[each] for each in {operation["name"], *re.findall(_NAME, operation["operands"])})
+            elif operation["kind"] in ("while", "call"):
+                (inner,) = re.findall(f"(?:body|to_apply)=({_NAME})", operation[0])
+                yield from list(bytes_by_launch(inner)) * (turns(operation) or 1)
 
-    every = [operation for found in operations.values() for operation in found]
-    loops = [turns(line) for kind, line in every if kind == "while"]
-    return Counts(launches("ENTRY"), len(loops), loops.count(None), sum(kind == "conditional" for kind, _ in every))
+    every, moved = [each for found in operations.values() for each in found], list(bytes_by_launch("ENTRY"))
+    loops = [turns(each) for each in every if each["kind"] == "while"]
+    conditionals = sum(each["kind"] == "conditional" for each in every)
+    return Counts(len(moved), sum(moved), len(loops), loops.count(None), conditionals)
+
+
+def _bytes(arrays: str) -> int:
+    """Those of a type such as (bf16[32,40]{1,0}, pred[3]{0})."""
+    shapes = re.findall(r"[a-z]+(\d*)\[([\d,]*)\]", arrays)
+    return sum(int(bits or 8) // 8 * math.prod(map(int, filter(None, sides.split(",")))) for bits, sides in shapes)

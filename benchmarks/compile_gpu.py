@@ -47,13 +47,14 @@ def compile_job(job: Job) -> Report:
     try:
         compiled = absent_gpus.compile_for(target, jitted, *arguments)
     except jax.errors.JaxRuntimeError as error:
-        return Report((*title, "", "", "", ""), [f"does not compile: {str(error)[:300]}"])
+        return Report((*title, *[""] * 5), [f"does not compile: {str(error)[:300]}"])
     text, memory = compiled.as_text() or "", compiled.memory_analysis()
     if job.dump:
         (job.dump / f"{'-'.join(title)}.hlo").write_text(text)
     held = memory.argument_size_in_bytes + memory.output_size_in_bytes - memory.alias_size_in_bytes
     needed, counts = held + memory.temp_size_in_bytes + beside, absent_gpus.count(text)
-    cells = (*title, f"{needed / 1e9:.2f} GB", counts.launches, counts.loops, counts.conditionals)
+    gigabytes = [f"{size / 1e9:.2f} GB" for size in (needed, counts.bytes_moved)]
+    cells = (*title, *gigabytes, counts.launches, counts.loops, counts.conditionals)
     return Report(cells, faults(counts, needed, absent_gpus.GPUS[job.gpu]))
 
 
@@ -98,7 +99,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     jobs = [Job(*kind, settings, arguments.dump) for kind in kinds]
 
     print(f"Compiled by jax {jax.__version__}; nothing is run. The upscale is of {FRAME[1]}×{FRAME[0]} at ×3.\n")
-    print("| Program | GPU | Precision | Memory | Launches | Loops | Conditionals |\n" + "| --- " * 7 + "|", flush=True)
+    print("| Program | GPU | Precision | Memory | Moved | Launches | Loops | Conditionals |")
+    print("| --- " * 8 + "|", flush=True)
     with ProcessPoolExecutor(min(parallel.cores(), 8), multiprocessing.get_context("spawn")) as pool:
         for job, report in zip(jobs, pool.map(compile_job, jobs), strict=True):
             print("|", " | ".join(map(str, report.cells)), "|", flush=True)

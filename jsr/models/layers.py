@@ -1,5 +1,6 @@
 """Layers that the networks share. Weights are float32; each layer computes in its input's dtype."""
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -29,9 +30,17 @@ def as_rows(x: Float[Array, "b h w c"]) -> Float[Array, "b n c"]:
     return x.reshape(len(x), -1, x.shape[-1])
 
 
-def per_image(factors: Float[Array, "b k"], x: Float[Array, "b h w c"]) -> Float[Array, "b 1 1 k"]:
-    """Factors for all of an image's pixels. Without the barrier, XLA may work them out again at each pixel."""
-    return jax.lax.optimization_barrier(factors.astype(x.dtype))[:, None, None]
+def _at_every_pixel(values: Array, x: Array) -> Array:
+    """Rounded only after they are spread, so that their gradient, a sum over all pixels, is added up in float32."""
+    return jnp.broadcast_to(values, x.shape).astype(x.dtype)
+
+
+def weigh(factors: Float[Array, "b *n #c"], *maps: Float[Array, "b h w c"]) -> Float[Array, "b h w c"]:
+    """The sum of n maps, each times factors that hold for all of an image's pixels."""
+    batch, _, _, width = maps[0].shape
+    factors = jnp.broadcast_to(factors.reshape(batch, len(maps), 1, 1, -1), (batch, len(maps), 1, 1, width))
+    factors = jax.lax.optimization_barrier(factors)  # Or XLA may work them out again at each pixel.
+    return functools.reduce(jnp.add, (x * _at_every_pixel(factors[:, i], x) for i, x in enumerate(maps)))
 
 
 class Linear(nn.Module):
@@ -48,7 +57,7 @@ class Linear(nn.Module):
 
 
 def _add_bias(x: Array, bias: Array | None) -> Array:
-    return x if bias is None else x + bias.astype(x.dtype)
+    return x if bias is None else x + _at_every_pixel(bias, x)
 
 
 class Conv(Linear):
@@ -86,8 +95,8 @@ class ChannelConv(Linear):
     def __call__(self, z: Float[Array, "b c"]) -> Float[Array, "b c"]:
         kernel, bias = self.weights((self.size, 1), self.bias)
         padded = jnp.pad(z, ((0, 0), (self.size // 2, self.size // 2)))
-        windows = jnp.stack([padded[:, tap : tap + z.shape[-1]] for tap in range(self.size)], -1)
-        return _add_bias((windows * kernel[:, 0]).sum(-1), bias)
+        terms = [padded[:, tap : tap + z.shape[-1]] * kernel[tap] for tap in range(self.size)]
+        return _add_bias(functools.reduce(jnp.add, terms), bias)
 
 
 class UpsampleConv(Linear):

@@ -16,7 +16,7 @@ from jsr.models.layers import (
     Execution,
     UpsampleConv,
     as_rows,
-    per_image,
+    weigh,
 )
 
 UPSAMPLER_WIDTH = 24
@@ -99,14 +99,13 @@ class Block(nn.Module):
         paths = [self._branch(name, h, means) for name in self.branches]
         if len(paths) == 1 or self.config.fusion == "concat":
             return x + self.leave(activate(jnp.concatenate(paths, -1)))
-        mix = per_image(self.mix(means), x)
-        return x + self.leave(activate(mix[..., :1] * paths[0] + mix[..., 1:] * paths[1]))
+        return x + self.leave(activate(weigh(self.mix(means), *paths)))
 
     def _branch(self, name: Branch, h: Float[Array, "b h w c"], means: Float[Array, "b c"]) -> Float[Array, "b h w c"]:
         if name == "plain":
             return self.plain(h)
         if name != "pixel":
-            h = h * per_image(self.gate(means), h)
+            h = weigh(self.gate(means), h)
         return h if name == "channel" else self.pixel(h)
 
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from flax import linen as nn
 from jaxtyping import Array, Float
 
-from jsr.models.layers import Conv, as_rows, per_image
+from jsr.models.layers import Conv, as_rows, weigh
 
 _NEWTON_SCHULZ_STEPS = 5
 _REDUCTION = 16
@@ -58,7 +58,7 @@ class SOCA(nn.Module):
         width = x.shape[-1]
         z = square_root((frame or moments(x)).covariance).mean(1)[:, None, None]
         z = nn.relu(Conv(max(width // _REDUCTION, 1), 1, name="squeeze")(z))
-        return x * per_image(nn.sigmoid(Conv(width, 1, name="excite")(z))[:, 0, 0], x)
+        return weigh(nn.sigmoid(Conv(width, 1, name="excite")(z)), x)
 
     @nn.nowrap
     def products(self, shape: tuple[int, ...]) -> int:

@@ -1,10 +1,12 @@
 """Dividing a step's batch among devices, among a CPU's cores, and into parts that go one after another."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 from jax.flatten_util import ravel_pytree
@@ -15,10 +17,14 @@ from jsr.config import Config
 from jsr.data.augment import Batch
 from jsr.errors import InputError
 from jsr.models.kernels import tuning
+from jsr.training.stacking import Stacks
 from jsr.training.state import State
 
 _CPU_PART_PIXELS = (2000, 8000)
 _ON_ONE_CORE = {"xla_cpu_multi_thread_eigen": False, "xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+# Otherwise XLA keeps many of a bfloat16 step's maps in float32, and moves a third more bytes.
+_ON_A_GPU = {"xla_allow_excess_precision": False}
+_MOST_VALUES_COPIED = 128 * 128
 
 type Step = Callable[[State, Any], tuple[State, jax.Array]]  # It takes over the memory of the state that it is given.
 
@@ -62,10 +68,9 @@ def compile_step(stages: Stages, config: Config, mesh: Mesh, divide: bool) -> St
     @functools.partial(jax.shard_map, mesh=mesh, in_specs=(_WHOLE, _SHARE), out_specs=_WHOLE, check_vma=False)
     def mean_gradients(state: State, share: Batch) -> Any:
         found = _in_turn(functools.partial(stages.gradients, state), share, parts)
-        if mesh.size == 1:
-            return found
-        flat, unravel = ravel_pytree(found)  # One exchange, and not one for each array.
-        return unravel(jax.lax.pmean(flat, "batch"))
+        # One exchange, and not one for each array. The barrier keeps the convolutions' layouts out of the optimiser.
+        flat, unravel = ravel_pytree(found)
+        return unravel(jax.lax.optimization_barrier(jax.lax.pmean(flat, "batch")))
 
     return _as_one_program(stages._replace(gradients=mean_gradients), mesh)
 
@@ -81,8 +86,23 @@ def _as_one_program(stages: Stages, mesh: Mesh) -> Step:
         batch = jax.lax.with_sharding_constraint(stages.batch(state, frames), everywhere)
         return stages.update(state, stages.gradients(state, batch))
 
-    options = tuning.compiler_options()
+    options = (_ON_A_GPU if mesh.devices[0].platform == "gpu" else {}) | (tuning.compiler_options() or {})
     return jax.jit(step, in_shardings=everywhere, out_shardings=everywhere, donate_argnums=0, compiler_options=options)
+
+
+def image_by_image(apply: Callable[[Stacks, jax.Array], Any], weights: Stacks, lr: jax.Array) -> tuple[jax.Array, Any]:
+    """`apply(weights, lr)`, with each image given its own copy of the blocks' small layers.
+
+    The gradients are the same. But they are summed over the batch once for each stack, and not once for each layer,
+    which spares a GPU several launches in every block. Wider windows are shared, because cuDNN sums theirs itself.
+    """
+    copies = {
+        name: jnp.broadcast_to(stack, (len(lr), *stack.shape))
+        for name, stack in weights.items()
+        if len(stack) > 1 and math.prod(stack.shape[1:-2]) == 1 and stack[0].size <= _MOST_VALUES_COPIED
+    }
+    sr, sown = jax.vmap(lambda own, image: apply(weights | own, image[None]))(copies, lr)
+    return sr[:, 0], sown
 
 
 def _split(batch: Batch, parts: int) -> Batch:

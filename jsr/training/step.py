@@ -43,6 +43,8 @@ class Trainer:
             "train.rematerialise or train.scan": (config.train.rematerialise, config.train.scan),
             "JSR_FUSED": (tiles, tuning.compiler_options()),
         }
+        # LNLCN has few small layers, and would only move more bytes. Triton's kernels cannot be mapped.
+        self.image_by_image = devices[0].platform == "gpu" and config.model.name == "ldasr" and not tiles
         self._shapes = models.weight_shapes(config)
         self._trained, self._fixed = (
             Stacking({name: shape for name, shape in self._shapes.items() if models.is_trained(name) == trained})
@@ -82,8 +84,12 @@ class Trainer:
 
     def predict(self, weights: Stacks, fixed: Stacks, lr: Array, key: Array | None = None) -> tuple[Array, Array]:
         """The network's output and, given a key, the mean of the losses that it puts on itself."""
-        variables = models.variables(self._trained.unstack(weights) | self._fixed.unstack(fixed))
-        sr, sown = self._network.apply(variables, lr, rngs={} if key is None else {"queries": key}, mutable="losses")
+
+        def apply(weights: Stacks, lr: Array) -> Any:
+            variables = models.variables(self._trained.unstack(weights) | self._fixed.unstack(fixed))
+            return self._network.apply(variables, lr, rngs={} if key is None else {"queries": key}, mutable="losses")
+
+        sr, sown = dividing.image_by_image(apply, weights, lr) if self.image_by_image else apply(weights, lr)
         return sr, sum((losses.mean() for losses in jax.tree.leaves(sown)), jnp.float32(0))
 
     def _bare_state(self, key: Array, weights: models.Weights) -> State:

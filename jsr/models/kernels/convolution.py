@@ -69,7 +69,9 @@ def enlarge_and_convolve(x: Float[Array, "b h w i"], kernel: Float[Array, "3 3 i
     if runtime.on_cpu():
         return shuffle(convolve(x, cpu.phase_kernel(jnp.asarray(kernel), factor)), factor)
     _, height, width, inputs = x.shape
-    cells = _between_pixels(x, fold(kernel, factor).reshape(2, 2, inputs, -1).astype(x.dtype))
+    # Padded apart, or XLA would not know the kernel's gradient for one, and would convolve with an image-wide window.
+    padded = lax.optimization_barrier(jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0))))
+    cells = plain_convolve(padded, fold(kernel, factor).reshape(2, 2, inputs, -1).astype(x.dtype), 0)
     return shuffle(cells, factor)[:, 1 : 1 + height * factor, 1 : 1 + width * factor]
 
 
@@ -78,19 +80,3 @@ def fold(kernel: Float[Array, "3 3 i o"], factor: int) -> Float[Array, "2 2 i fa
     # The cell between source pixels j − 1 and j gives outputs f·j − 1 + phase. `reads` is [phase, tap, source].
     reads = np.eye(2, dtype=np.float32)[(np.add.outer(np.arange(factor), np.arange(3)) >= 2).astype(int)]
     return jnp.einsum("pyu,qxv,yxio->uvipqo", reads, reads, kernel, precision="highest")
-
-
-@jax.custom_vjp
-def _between_pixels(x: Array, kernel: Float[Array, "2 2 i o"]) -> Array:
-    return plain_convolve(x, kernel, 1)
-
-
-def _gradients_between_pixels(inputs: tuple[Array, Array], dy: Array) -> tuple[Array, Array]:
-    x, kernel = inputs
-    (dx,) = jax.vjp(lambda x: plain_convolve(x, kernel, 1), x)[1](dy)
-    # XLA would not know this for a kernel's gradient, and would convolve with a window as large as the image.
-    padded = lax.optimization_barrier(jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0))))
-    return dx, jax.vjp(functools.partial(plain_convolve, padded, padding=0), kernel)[1](dy)[0]
-
-
-_between_pixels.defvjp(lambda x, kernel: (_between_pixels(x, kernel), (x, kernel)), _gradients_between_pixels)
