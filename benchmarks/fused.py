@@ -1,19 +1,22 @@
-"""Tune the Triton kernels on this GPU, check them against the plain modules, time both: python -m benchmarks.fused"""
+"""Check the Triton kernels against the plain modules on this GPU, and time both: python -m benchmarks.fused"""
 
 import argparse
 import collections
 import functools
 import itertools
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.flatten_util import ravel_pytree
 
+from benchmarks import jobs
 from benchmarks.timing import Job, gpu_kernels, interleaved
 from jsr import config_files, models, runtime
 from jsr.config import Config
@@ -35,13 +38,15 @@ LAUNCHES = [
     for pixels, programs in ((64, 2), (64, 16), (128, 1), (128, 16))
     for stages, unroll in ((1, True), (2, False), (3, False))
 ]
+WORTH_IT = 1.2  # How much faster the whole step must be, for the kernels to become the default.
+_INTERPRETED = {"gradient": ((2, 7, 11), True), "upscale": ((1, 7, 11), False)}
+_INTERPRETED_STEP = {"train.batch_size": 1, "data.lr_patch": 9}
 _FLOAT32_LIMITS = {"result": 1e-4, "gradient": 1e-3}
 
 
 class Subject:
     def __init__(self, config: Config) -> None:
-        self.config = config.replace({"model.zero_output": False})
-        weights = models.initial_weights(self.config, jax.random.key(0))
+        self.config, weights = config, models.random_weights(config)
         self.weights = {name: weight * (2 if "blocks" in name else 1) for name, weight in weights.items()}
 
     def call(self, tiles: Tuning | None, dtype: str, shape: Shape, gradient: bool) -> Callable[[], Any]:
@@ -98,29 +103,58 @@ def _distance(ours: Any, wanted: Any) -> float:
     return float(np.linalg.norm(ours - wanted) / (np.linalg.norm(wanted) + 1e-12))
 
 
+def time_whole_step(config: Config, tiles: Tuning) -> None:
+    """JSR_FUSED also widens XLA's CUDA graphs, so the kernels must beat the plain modules with and without that."""
+    model, forms = jobs.untrained(config), {}
+    for name, switch, chosen in (("plain", "0", None), ("graphs", "1", None), ("fused", "1", tiles)):
+        with mock.patch.dict(os.environ, JSR_FUSED=switch), mock.patch.object(tuning, "chosen", return_value=chosen):
+            forms[name] = jobs.training_step(model)
+    plain, graphs, fused = interleaved(forms, 3).values()
+    gain = min(plain, graphs) / fused
+    print(
+        f"{config.model.name} {config.train.precision} whole step: plain {plain * 1e3:.2f} ms, plain in CUDA graphs "
+        f"{graphs * 1e3:.2f} ms, fused {fused * 1e3:.2f} ms. The kernels gain {gain:.2f}×, which is "
+        f"{'enough' if gain >= WORTH_IT else 'too little'} for a default."
+    )
+
+
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--networks", nargs="+", choices=SUBJECTS, default=list(SUBJECTS))
+    parser.add_argument("--precisions", nargs="+", choices=("float32", "bfloat16"), default=["float32", "bfloat16"])
     parser.add_argument("--tune", type=Path, metavar="FILE", help="first find the fastest tiles, to be written here")
+    parser.add_argument("--no-timing", action="store_true")
+    parser.add_argument("--interpret", action="store_true", help="rehearse on a CPU, at tiny sizes and in float32")
     arguments, checked = parser.parse_args(argv), {}
+    if arguments.interpret:
+        from benchmarks import interpreter
+
+        interpreter.take_over()
+        arguments.precisions = ["float32"]
     if not tuning.device_suits():
         sys.exit(f"The kernels need an NVIDIA GPU of the Ampere generation or newer, and this is {jax.devices()[0]}.")
     runtime.cache_compilations()
-    for network, dtype in itertools.product(arguments.networks, ("float32", "bfloat16")):
+    for network, dtype in itertools.product(arguments.networks, arguments.precisions):
         name, settings = SUBJECTS[network]
         subject, title = Subject(config_files.load(name).replace(settings)), f"{network} {dtype}"
         tiles = checked[title] = subject.fastest(tuning.USUAL[title], dtype) if arguments.tune else tuning.USUAL[title]
-        for job, how in JOBS.items():
+        for job, how in (_INTERPRETED if arguments.interpret else JOBS).items():
             for part, error, limit in subject.checks(tiles, dtype, *how):
                 print(f"{title} {job}: the {part} is off by {error:.1e}, and the limit is {limit:.1e}", flush=True)
                 if not error <= limit:
                     sys.exit("The kernels do not agree with the plain modules. Leave JSR_FUSED unset.")
-            forms = {"plain": Job(subject.call(None, dtype, *how)), "fused": Job(subject.call(tiles, dtype, *how))}
-            plain, fused = interleaved(forms, 3).values()
-            print(f"{title} {job}: plain {plain * 1e3:.3f} ms, fused {fused * 1e3:.3f} ms, {plain / fused:.2f}×")
+            if not arguments.no_timing:
+                forms = {"plain": subject.call(None, dtype, *how), "fused": subject.call(tiles, dtype, *how)}
+                plain, fused = interleaved({name: Job(call) for name, call in forms.items()}, 3).values()
+                print(f"{title} {job}: plain {plain * 1e3:.3f} ms, fused {fused * 1e3:.3f} ms, {plain / fused:.2f}×")
+        if not arguments.no_timing:
+            sizes = settings | _INTERPRETED_STEP if arguments.interpret else {}
+            recipe = config_files.load(jobs.NETWORKS[network][0]).replace(sizes | {"train.precision": dtype})
+            time_whole_step(recipe, tiles._replace(has_gradient=True))
     if arguments.tune:
         tuning.write(arguments.tune, checked)
-    print(f"They agree. To use them: export JSR_FUSED={arguments.tune.resolve() if arguments.tune else 1}")
+    if not arguments.interpret:
+        print(f"They agree. To use them: export JSR_FUSED={arguments.tune.resolve() if arguments.tune else 1}")
 
 
 if __name__ == "__main__":

@@ -9,50 +9,19 @@ import numpy as np
 import torch
 
 from benchmarks import peers
+from benchmarks.jobs import NETWORKS, frame_for, training_step, untrained
 from benchmarks.timing import Job, gpu_kernels, interleaved
 from jsr import config_files, devices, models, runtime
-from jsr.config import Config
-from jsr.data import synthetic
-from jsr.data.frames import pack
-from jsr.data.sources import open_source, read_all
 from jsr.inference.model import Network
-from jsr.training.step import Trainer
-
-# The config that trains, the one that upscales, and the sizes that it is timed on.
-NETWORKS = {
-    "ldasr": ("ldasr_x3", "ldasr_fast_x3", ["80x60", "160x120", "333x251", "640x512"]),
-    "lnlcn": ("lnlcn_x4", "lnlcn_x4", ["128x96"]),
-}
-
-
-def untrained(config: Config) -> Network:
-    config = config.replace({"model.zero_output": False})
-    return Network("benchmark", config, jax.device_get(models.initial_weights(config, jax.random.key(0))))
-
-
-def jsr_training_step(model: Network) -> Job:
-    """The trainer's own step on one device, so it also crops, flips and mixes its batch."""
-    config = model.config
-    trainer = Trainer(config, jax.devices()[:1])
-    frames = trainer.replicate(pack(read_all(open_source("synthetic", config.scale)), config))
-    state = trainer.initial_state(model.weights)
-
-    def step() -> None:
-        nonlocal state
-        state, _ = trainer.steps[trainer.phases[0]](state, frames)
-
-    return Job(step, lambda: jax.block_until_ready(state))
 
 
 def training_jobs(model: Network, names: Sequence[str]) -> dict[str, Job]:
     theirs = {name: peers.training_step(model, peers.TUNINGS[name]) for name in names if name in peers.TUNINGS}
-    return {"jsr": jsr_training_step(model)} | theirs
+    return {"jsr": training_step(model)} | theirs
 
 
 def upscale_jobs(model: Network, upscalers: dict[str, Callable[..., peers.Upscale]], size: str) -> dict[str, Job]:
-    width, height = map(int, size.split("x"))
-    scenes = np.concatenate([synthetic.scene(seed) for seed in range(model.config.model.channels)], 2)
-    frame = (np.pad(scenes, ((0, height), (0, width), (0, 0)), "reflect")[:height, :width] / scenes.max()).astype("f4")
+    frame = frame_for(model, size)
     theirs = {name: prepare(frame) for name, prepare in upscalers.items()}
     ours = model.upscale(frame)
     for name, call in theirs.items():
@@ -75,7 +44,7 @@ def product_rate(dtype: str) -> float:
     return side**3 / interleaved({"": Job(lambda: multiply(matrix).block_until_ready())}, 3)[""]
 
 
-def time_training(model: Network, names: Sequence[str], rounds: int) -> None:
+def time_training(model: Network, names: Sequence[str], rounds: int) -> dict[str, float]:
     config = model.config
     count, side = config.train.batch_size, config.data.lr_patch * model.scale
     jobs, cost = training_jobs(model, names), 3 * count * models.multiply_adds(config, side, side)
@@ -85,6 +54,7 @@ def time_training(model: Network, names: Sequence[str], rounds: int) -> None:
         kernels = gpu_kernels(jobs["jsr"], 5)
         share = sum(kernel.seconds for kernel in kernels) / 5 / seconds["jsr"]
         print(f"jsr's step has {len(kernels) // 5} kernels, whose own times add up to {share:.0%} of it.")
+    return seconds
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -96,7 +66,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--precision", choices=("float32", "bfloat16"), help="jsr's (default: what training picks)")
     parser.add_argument("--no-training", action="store_true")
     parser.add_argument("--rounds", type=int, default=5)
-    arguments = parser.parse_args(argv)
+    parser.add_argument("--goal", type=float, metavar="RATIO", help="say whether every ratio reaches this")
+    arguments, timings = parser.parse_args(argv), []
     names, settings = arguments.peers, dict(word.split("=", 1) for word in arguments.set)
 
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch shares the GPU.
@@ -115,7 +86,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     for network in arguments.networks:
         trained, upscaling, sizes = NETWORKS[network]
         if not arguments.no_training:
-            time_training(untrained(config_files.load(trained, settings)), names, arguments.rounds)
+            timings.append(time_training(untrained(config_files.load(trained, settings)), names, arguments.rounds))
         model = untrained(config_files.load(upscaling, settings))
         model.precision = precision
         upscalers = {name: peers.upscaler(model, name) for name in names}
@@ -123,6 +94,10 @@ def main(argv: Sequence[str] | None = None) -> None:
             seconds = interleaved(upscale_jobs(model, upscalers, size), arguments.rounds)
             cost = models.multiply_adds(model.config, *(int(side) * model.scale for side in size.split("x")))
             print(row(f"{network} upscale {size.replace('x', '×')}", seconds, names, cost), flush=True)
+            timings.append(seconds)
+    if arguments.goal:
+        least = min(seconds[name] / seconds["jsr"] for seconds in timings for name in seconds.keys() - {"jsr"})
+        print(f"\nThe goal of {arguments.goal:g}× is {'met' if least >= arguments.goal else 'missed'}: {least:.2f}×.")
 
 
 if __name__ == "__main__":

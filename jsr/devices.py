@@ -62,5 +62,5 @@ def memory_explained() -> Iterator[None]:
         raise JsrError(
             f"The device has too little memory ({str(error).splitlines()[0][:200]}). End other programs that use it; "
             "nvidia-smi lists a GPU's. To let JAX have more of a GPU, run export XLA_CLIENT_MEM_FRACTION=0.95. "
-            "Training needs less with --config.train.rematerialise=True or --config.data.device_gigabytes=0."
+            "Training needs less, for the same result, with --config.train.accumulate=4."
         ) from error

@@ -23,7 +23,7 @@ def _set_up_for_an_accelerator() -> bool:
 
 
 def imitate_an_accelerator() -> None:
-    """From now on, this process takes the ways of a GPU or a TPU on any device: XLA's convolutions, and whole frames."""
+    """From now on, this process takes a GPU's ways on any device: XLA's convolutions, and whole frames."""
     global _imitating
     _imitating = True
 

@@ -1,5 +1,6 @@
 """Small inputs and checks that many tests share."""
 
+import importlib
 import os
 import signal
 import subprocess
@@ -9,11 +10,13 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import pytest
 import tifffile
 from PIL import Image
 from scipy import ndimage
 
 from jsr import config_files, models
+from jsr.errors import why_not_installable
 from jsr.inference.model import Network
 from jsr.training.monitor import Reporter
 
@@ -105,3 +108,10 @@ class StopAt(Reporter):
     def progress(self, progress):
         if progress.step == self.step:
             signal.raise_signal(self.kind)
+
+
+def needs(package):
+    """Imports it. The tests are skipped only where it has no build, so that a broken install cannot hide."""
+    if reason := why_not_installable(package):
+        pytest.skip(f"needs {package}, {reason}", allow_module_level=True)
+    return importlib.import_module(package)

@@ -1,5 +1,12 @@
-from benchmarks import run
+import jax
+import numpy as np
+import pytest
+
+from benchmarks import absent_gpus, compile_gpu, fused, gpu, run
 from benchmarks.timing import Job, interleaved
+from jsr import runtime
+from jsr.cli.main import main
+from jsr.models.kernels import tuning
 from tests.helpers import TINY
 
 
@@ -16,3 +23,42 @@ def test_the_command_reports_a_ratio_for_each_job(capsys, monkeypatch):
     run.main(["--peers", "eager", "--sizes", "24x16", "--rounds=1", "--networks", "ldasr", "--set", *small])
     rows = [line for line in capsys.readouterr().out.splitlines() if line.endswith("× |")]
     assert [row.split(" | ")[0] for row in rows] == ["| ldasr step, 4 patches", "| ldasr upscale 24×16"]
+
+
+def test_every_part_for_a_gpu_is_a_command_that_its_program_accepts(tmp_path, monkeypatch):
+    class Parsed(Exception):
+        pass
+
+    def stop(*_):
+        raise Parsed
+
+    monkeypatch.setattr(runtime, "reuse_freed_memory", stop)
+    monkeypatch.setattr(tuning, "device_suits", stop)
+    programs = {"jsr": main, "benchmarks.run": run.main, "benchmarks.fused": fused.main}
+    for _, program, *arguments in gpu.commands(tmp_path, "frames", rehearse=False).values():
+        with pytest.raises(Parsed):
+            programs[program](arguments)
+
+
+def test_a_part_that_fails_or_overruns_is_reported_and_its_output_kept(tmp_path, monkeypatch):
+    assert gpu.run_part(["-c", "print('why'); exit(3)"], log := tmp_path / "log") == "failed with status 3"
+    assert log.read_text() == "why\n"
+    monkeypatch.setattr(gpu, "_SECONDS_A_PART", 0.2)
+    assert "ran out of time" in gpu.run_part(["-c", "import time; time.sleep(60)"], log)
+
+
+def test_launches_loops_and_branches_are_counted_in_a_compiled_program():
+    def counts(function):
+        return absent_gpus.count(jax.jit(function).lower(np.ones(1000, "f4")).compile().as_text())
+
+    def turning(turns):
+        return lambda x: jax.lax.fori_loop(0, turns, lambda _, x: jax.numpy.sin(x), x)
+
+    assert counts(lambda x: x * x + 1) == (1, 8000, 0, 0, 0)
+    assert counts(turning(50)).launches - counts(turning(40)).launches == 10 * 2  # The sine, and the counter.
+    waiting = counts(lambda x: jax.lax.while_loop(lambda x: x[0] < 9, lambda x: x + 1, x))
+    branching = counts(lambda x: jax.lax.cond(x[0] > 0, jax.numpy.sort, jax.numpy.cumsum, x))
+    t4 = absent_gpus.GPUS["T4"]
+    assert compile_gpu.faults(counts(turning(50)), 10**10, t4) == []
+    assert compile_gpu.faults(waiting, 0, t4) == ["holds a loop of unknown length"]
+    assert compile_gpu.faults(branching, 13 * 10**9, t4) == ["does not fit in 12.1 GB", "holds a conditional"]

@@ -4,14 +4,13 @@ import sys
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 import torch
 
 import jsr
 from jsr import exporting
 from jsr.io.weights import WeightsFile, write_weights
-from tests.helpers import ROOT, random_network, texture, tiny_config
+from tests.helpers import ROOT, needs, random_network, texture, tiny_config
 
 CONFIGS = {
     "x2": tiny_config("ldasr_fast_x2"),
@@ -28,24 +27,35 @@ def exported(tmp_path):
     return tmp_path / "m.pt"
 
 
-@pytest.mark.parametrize("name", CONFIGS)
-def test_pytorch_and_onnx_runtime_agree_with_jax_at_sizes_that_the_export_never_saw(name, tmp_path):
-    model = random_network(CONFIGS[name])
-    for file in ("m.pt", "m.onnx"):
-        assert jsr.export(model, tmp_path / file) < 1e-4
-    twin, session = jsr.torch.load(tmp_path / "m.pt"), onnxruntime.InferenceSession(tmp_path / "m.onnx")
+def unseen_sizes(model):
+    """Batches as PyTorch lays them out, each with JAX's result."""
     for batch, *size in ((2, 17, 23), (1, 131, 64), (1, 1, 40)):
         images = np.random.default_rng(1).random((batch, *size, model.config.model.channels), np.float32)
-        expected = np.stack([model.upscale(image) for image in images]).transpose(0, 3, 1, 2)
-        images = images.transpose(0, 3, 1, 2)
+        yield images.transpose(0, 3, 1, 2), np.stack([model.upscale(image) for image in images]).transpose(0, 3, 1, 2)
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_pytorch_agrees_with_jax_at_sizes_that_the_export_never_saw(name, tmp_path):
+    model = random_network(CONFIGS[name])
+    assert jsr.export(model, tmp_path / "m.pt") < 1e-4
+    twin = jsr.torch.load(tmp_path / "m.pt")
+    for images, expected in unseen_sizes(model):
         np.testing.assert_allclose(twin(torch.from_numpy(images)).detach(), expected, atol=1e-4, rtol=0)
-        np.testing.assert_allclose(session.run(None, {"image": images})[0], expected, atol=1e-4, rtol=0)
-    assert [opset.domain for opset in onnx.load(tmp_path / "m.onnx").opset_import] == [""]
-    assert str(ROOT).encode() not in (tmp_path / "m.onnx").read_bytes()
     np.testing.assert_equal(jsr.load(tmp_path / "m.pt").weights, model.weights)
     torch._dynamo.reset()
     compiled = torch.compile(twin, backend="aot_eager", fullgraph=True)
     np.testing.assert_allclose(compiled(torch.from_numpy(images)).detach(), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_onnx_runtime_agrees_with_jax_at_sizes_that_the_export_never_saw(name, tmp_path):
+    onnxruntime, model = needs("onnxruntime"), random_network(CONFIGS[name])
+    assert jsr.export(model, tmp_path / "m.onnx") < 1e-4
+    session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
+    for images, expected in unseen_sizes(model):
+        np.testing.assert_allclose(session.run(None, {"image": images})[0], expected, atol=1e-4, rtol=0)
+    assert [opset.domain for opset in onnx.load(tmp_path / "m.onnx").opset_import] == [""]
+    assert str(ROOT).encode() not in (tmp_path / "m.onnx").read_bytes()
 
 
 def test_the_twin_keeps_temperatures_flat_frames_and_bands(exported, model):

@@ -77,7 +77,7 @@ def mismatched_packages(machine: Machine) -> Iterator[str]:
     if len(machine.plugins()) > 1:
         yield (
             "JAX has plugins for both CUDA 12 and CUDA 13, and can load only one. "
-            f"Run: python -m pip uninstall jax-cuda13-plugin jax-cuda13-pjrt"
+            "Run: python -m pip uninstall jax-cuda13-plugin jax-cuda13-pjrt"
         )
     for cuda in machine.plugins():
         parts = {name: found for name, found in versions.items() if name.startswith(f"jax-cuda{cuda}-")}

@@ -1,7 +1,6 @@
 """Small runs of both networks on JAX's devices, held against the plain Flax modules on a CPU in float32."""
 
 import contextlib
-import math
 import os
 import subprocess
 import sys
@@ -22,7 +21,6 @@ from jsr.errors import CheckError
 from jsr.inference.loading import load_network
 from jsr.inference.model import Network
 from jsr.io.weights import WeightsFile, read_weights, write_weights
-from jsr.models.layers import REPEATED
 from jsr.training.checkpoints import Checkpoints
 from jsr.training.phases import METRICS
 from jsr.training.state import State, to_host
@@ -106,21 +104,11 @@ def _config(name: str, precision: str) -> Config:
     return config_files.load(recipe).replace(settings | sizes)
 
 
-def _random_weights(config: Config) -> models.Weights:
-    """No layer starts at zero, so that every gradient counts from the first step."""
-    generator, weights = np.random.default_rng(0), {}
-    for name, shape in models.weight_shapes(config).items():
-        inputs = math.prod(shape[name.startswith(REPEATED) : -1]) if name.endswith("kernel") else 100
-        spread = (3 * inputs) ** -0.5 if models.is_trained(name) else 1
-        weights[name] = generator.normal(0, spread, shape).astype(np.float32)
-    return weights
-
-
 def findings(folder: Path, precision: str) -> Iterator[Finding]:
     """The CPU's side has a process of its own, because one process cannot trace for two kinds of device."""
     for name in NETWORKS:
         config = _config(name, precision)
-        write_weights(folder / f"{name}.safetensors", WeightsFile(config, _random_weights(config), {}))
+        write_weights(folder / f"{name}.safetensors", WeightsFile(config, models.random_weights(config), {}))
     command, package = [sys.executable, "-m", __name__, str(folder)], Path(__file__).parents[2]
     with (
         (log := folder / "cpu.log").open("wb") as output,

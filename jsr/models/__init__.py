@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import linen as nn
 from flax.traverse_util import flatten_dict, unflatten_dict
 from jax.typing import DTypeLike
@@ -39,6 +40,15 @@ def variables(weights: Weights) -> dict[str, Any]:
 
 def initial_weights(config: Config, key: jax.Array) -> Weights:
     return flatten_dict(build(config).lazy_init(key, _image(config, 8, 8))["params"], sep="/")
+
+
+def random_weights(config: Config) -> Weights:
+    """For checks and timings. They come at once, and no layer starts at zero, so that every part counts."""
+    generator, weights = np.random.default_rng(0), {}
+    for name, shape in weight_shapes(config).items():
+        inputs = math.prod(shape[name.startswith(REPEATED) : -1]) if name.endswith("kernel") else 100
+        weights[name] = np.float32(generator.normal(0, (3 * inputs) ** -0.5 if is_trained(name) else 1, shape))
+    return weights
 
 
 def weight_shapes(config: Config) -> dict[str, tuple[int, ...]]:

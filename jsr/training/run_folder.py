@@ -32,6 +32,7 @@ _MAY_CHANGE = {
     "train.log_every",
     "train.checkpoint_seconds",
     "data.device_gigabytes",
+    "train.accumulate",
     "train.rematerialise",
     "train.scan",
 }

@@ -40,6 +40,7 @@ class Trainer:
         self.program_choices = {  # What shapes the program without deciding the result.
             "their versions of jsr or JAX": (jsr.__version__, jax.__version__),
             "their precision; set train.precision": self.precision,
+            "train.accumulate": config.train.accumulate,
             "train.rematerialise or train.scan": (config.train.rematerialise, config.train.scan),
             "JSR_FUSED": (tiles, tuning.compiler_options()),
         }

@@ -1,3 +1,7 @@
+import time
+import types
+from concurrent.futures import ThreadPoolExecutor
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -6,6 +10,7 @@ import torch
 from torch.nn import functional
 
 from jsr import runtime
+from jsr.cpu import xla_call
 from jsr.models.kernels.convolution import convolve, enlarge_and_convolve
 
 
@@ -56,3 +61,20 @@ def test_it_can_be_mapped_and_differentiated_twice():
 
     expected = penalty_gradient(plain)
     np.testing.assert_allclose(penalty_gradient(convolve), expected, rtol=0, atol=1e-5 * np.abs(expected).max())
+
+
+def test_threads_that_trace_at_once_register_a_kernel_once(monkeypatch):
+    registered = []
+
+    def slow_to_compile(signature, handler):
+        time.sleep(0.05)
+        return types.SimpleNamespace(address=1)
+
+    def handler(frame):
+        return 0
+
+    monkeypatch.setattr(xla_call, "c_function", slow_to_compile)
+    monkeypatch.setattr(jax.ffi, "register_ffi_target", lambda name, *_, **__: registered.append(name))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: jax.eval_shape(lambda: xla_call.call(handler, [(1,)])), range(4)))
+    assert registered == ["jsrhandler"]

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy import stats
 
 from jsr.config import Mixing
 from jsr.data import augment
@@ -98,3 +99,8 @@ def test_one_pair_in_five_gets_another_contrast():
     assert (gains < 0).mean() == pytest.approx(0.2 / 3, abs=0.015)
     assert 1 / 11.4 < np.abs(gains).min() < np.abs(gains).max() < 5.7
     np.testing.assert_allclose(batch.weight.ravel(), np.minimum(1 / np.abs(gains), 2), rtol=1e-6)
+
+
+def test_mixups_shares_follow_the_beta_distribution():
+    shares = np.asarray(augment._mixup_share(KEY, batch_of(np.zeros((20_000, 1, 1, 1))))).ravel()
+    assert stats.kstest(shares, stats.beta(1.2, 1.2).cdf).statistic < 0.01  # An even spread gives 0.03.

@@ -13,17 +13,19 @@ from importlib.util import find_spec
 import imagecodecs
 import numpy as np
 import pytest
-import tensorflow_datasets as tfds
 from PIL import Image
-from tensorflow_datasets.datasets.div2k import div2k_dataset_builder as div2k
-from tensorflow_datasets.datasets.tf_flowers import tf_flowers_dataset_builder as flowers
 
 from jsr import InputError
 from jsr.data import tfds as ours
 from jsr.data.degradations import blur_downscale
 from jsr.data.sources import open_source, read_all
 from jsr.training.inputs import load_data
-from tests.helpers import TINY, picture, tiny_config
+from tests.helpers import TINY, needs, picture, tiny_config
+
+needs("array_record")
+tfds = needs("tensorflow_datasets")
+div2k = needs("tensorflow_datasets.datasets.div2k.div2k_dataset_builder")
+flowers = needs("tensorflow_datasets.datasets.tf_flowers.tf_flowers_dataset_builder")
 
 NUMBERS = {"train": (1, 2, 3), "valid": (801,)}
 HIGH = {number: picture(48, 60, number, 3) for numbers in NUMBERS.values() for number in numbers}

@@ -3,15 +3,12 @@
 import collections
 import functools
 import os
-import threading
 
-os.environ |= {"TRITON_INTERPRET": "1", "JAX_NUM_CPU_DEVICES": "2"}
+os.environ["JAX_NUM_CPU_DEVICES"] = "2"
 
-import jax
 import numpy as np
-import torch
-from jax.experimental.buffer_callback import buffer_callback
 
+from benchmarks import interpreter
 from benchmarks.fused import SUBJECTS, Subject
 from jsr import config_files, models
 from jsr.data.frames import pack
@@ -21,28 +18,8 @@ from jsr.models.kernels import triton_call, tuning
 from jsr.training.step import Trainer
 from tests.helpers import picture, random_network, texture, tiny_config
 
-launched, lock = [], threading.Lock()
-
-
-def interpret(kernel, launch, grid, read, written, **constants):
-    constants |= {"M": launch.pixels} | ({"PRECISION": "ieee"} if "PRECISION" in constants else {})
-
-    def on_host(_, outputs, *inputs):
-        given = (torch.tensor(np.asarray(buffer)) for buffer in inputs)
-        arguments = [each if isinstance(each, int) else next(given) for each in (*read, *written)]
-        with lock:
-            launched.append(kernel.__name__)
-            kernel[grid](*arguments, **constants)
-        for buffer, tensor in zip(outputs, arguments[len(read) :], strict=True):
-            np.asarray(buffer)[...] = tensor.numpy()
-
-    written = [each if isinstance(each, jax.Array) else jax.lax.empty(each.shape, each.dtype) for each in written]
-    shapes = [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in written]
-    return buffer_callback(on_host, shapes)(*(each for each in (*read, *written) if not isinstance(each, int)))
-
-
-triton_call.call, triton_call.capability, triton_call.cores = interpret, lambda: 90, lambda: 2
-jax.lax.empty = lambda shape, dtype: jax.numpy.full(shape, np.nan, dtype)  # So that a gap shows.
+interpreter.take_over()
+launched = interpreter.launched
 
 # Both forms of the loop over taps, and programs of several tiles and of one.
 held, streamed = triton_call.Launch(32, 2, 4, 1, True), triton_call.Launch(16, 5, 4, 1)

@@ -79,9 +79,8 @@ def test_the_command_writes_each_kernels_fastest_tiles_only_if_they_agree(fault,
     monkeypatch.setattr(tuning, "device_suits", lambda: True)
     monkeypatch.setattr(fused.Subject, "call", call)
     monkeypatch.setattr(fused, "gpu_kernels", kernels)
-    monkeypatch.setattr(fused, "interleaved", lambda jobs, rounds: dict.fromkeys(jobs, 1))
     with pytest.raises(SystemExit, match="do not agree") if fault else contextlib.nullcontext():
-        fused.main(["--networks", "ldasr", "--tune", str(path := tmp_path / "tiles.json")])
+        fused.main(["--networks", "ldasr", "--no-timing", "--tune", str(path := tmp_path / "tiles.json")])
     assert path.exists() == (not fault)
     if not fault:
         wanted = tuning.USUAL["ldasr float32"]._replace(forward=fused.LAUNCHES[3], gradients=fused.LAUNCHES[7])

@@ -74,6 +74,11 @@ def test_one_processs_bad_input_stops_both_with_its_cause(start, tmp_path):
         assert "absent is not a folder" in finish(process, 2)
 
 
+def test_processes_that_would_compile_different_programs_stop_and_say_why(start, tmp_path):
+    for process in start(tmp_path / "run", second="--config.train.rematerialise=True"):
+        assert "differ in train.rematerialise" in finish(process, 2)
+
+
 def test_bad_addresses_are_named(cli):
     cli("train", "--config=demo", "--coordinator=node1").refused("HOST:PORT")
     cli("train", "--config=demo", "--processes=2", "--process-id=2").refused("count them from 0")

@@ -9,15 +9,29 @@ import pytest
 from jsr.io.weights import read_weights
 from tests.helpers import TINY, finish, folder_of_pictures, start_script, wait_for
 
+# At a kink, rounding decides which slope a value near zero gets, and the optimiser then enlarges the difference.
+WITHOUT_KINKS = """
+import jax
+from jsr import config_files
+from jsr.models import ldasr
+
+ldasr.activate = jax.nn.silu
+
+def get_config():
+    c = config_files.read("ldasr_fast_x2")
+    c.train.rms_share = 1.0
+    return c
+"""
+
 
 @pytest.fixture(scope="module")
 def start(tmp_path_factory):
     frames = folder_of_pictures(tmp_path_factory.mktemp("frames"))
 
-    def start(folder, steps, *flags, devices=1):
+    def start(folder, steps, *flags, devices=1, config="ldasr_fast_x2"):
         settings = TINY | {"data.train": frames, "train.steps": steps, "augment.moda": "mixup,cutmix"}
         flags = (
-            "--config=ldasr_fast_x2",
+            f"--config={config}",
             f"--workdir={folder}",
             *(f"--config.{k}={v}" for k, v in settings.items()),
             *flags,
@@ -47,14 +61,15 @@ def test_a_run_that_is_signalled_and_killed_ends_bit_for_bit_as_an_unbroken_one(
 
 def test_four_devices_train_the_same_model_as_one_and_one_opens_their_checkpoint(start, tmp_path):
     flags = ("--config.train.batch_size=8", "--config.train.accumulate=2", "--config.model.zero_output=false")
-    finish(start(tmp_path / "one", 10, *flags))
-    assert "4 × cpu" in finish(start(tmp_path / "four", 10, *flags, devices=4))
+    (config := tmp_path / "smooth.py").write_text(WITHOUT_KINKS)
+    finish(start(tmp_path / "one", 10, *flags, config=config))
+    assert "4 × cpu" in finish(start(tmp_path / "four", 10, *flags, devices=4, config=config))
     one, four = (read_weights(tmp_path / name / "latest.safetensors").weights for name in ("one", "four"))
     for name, array in one.items():
-        np.testing.assert_allclose(four[name], array, atol=1e-5, err_msg=name)
+        np.testing.assert_allclose(four[name], array, atol=1e-6, err_msg=name)
 
     moved = shutil.move(tmp_path / "four", tmp_path / "moved")
-    output = finish(start(moved, 10, *flags))
+    output = finish(start(moved, 10, *flags, "--config.train.accumulate=1", config=config))
     assert "Finished all 10 steps" in output
     assert "Compiling" not in output
 

@@ -7,6 +7,7 @@ from jsr import config_files
 from jsr.data.augment import Batch
 from jsr.data.frames import pack
 from jsr.data.sources import make_pair
+from jsr.models.layers import Conv
 from jsr.training.dividing import count_parts
 from jsr.training.phases import pixel_loss
 from jsr.training.state import to_host
@@ -16,9 +17,10 @@ from tests.helpers import picture, tiny_config
 PAIRS = [make_pair("", "", picture(40, 48, seed, 1), None, 2) for seed in range(4)]
 
 
-def run(config, steps, pairs=PAIRS):
+def run(config, steps, pairs=PAIRS, image_by_image=False):
     """Each step's state and metrics, after the first state."""
     trainer = Trainer(config)
+    trainer.image_by_image = image_by_image
     frames, state = trainer.replicate(pack(pairs, config)), trainer.initial_state()
     states, metrics = [to_host(state)], []
     for _ in range(steps):
@@ -44,6 +46,13 @@ def test_accumulating_gives_the_whole_batchs_update():
     np.testing.assert_allclose(actual, expected, rtol=1e-4)
     for name, stack in whole[-1].weights.items():
         np.testing.assert_allclose(parts[-1].weights[name], stack, atol=2e-5)
+
+
+def test_a_gpus_copies_of_the_weights_for_each_image_give_the_same_update(accelerator_forms):
+    (shared, expected), (copied, actual) = (run(tiny_config("ldasr_x2"), 2, image_by_image=on) for on in (False, True))
+    np.testing.assert_allclose(actual, expected, rtol=1e-5)
+    for name, moment in shared[-1].optimizer[0].mu.items():  # The gradients' average, before Adam rescales it.
+        np.testing.assert_allclose(copied[-1].optimizer[0].mu[name], moment, atol=1e-4 * np.abs(moment).max())
 
 
 def test_only_a_cpu_splits_the_batch_by_itself():
@@ -76,14 +85,32 @@ def test_bfloat16_tracks_float32_and_keeps_float32_weights():
     assert {stack.dtype for stack in states[-1].weights.values()} == {np.dtype("float32")}
 
 
-@pytest.mark.parametrize(("platform", "recipe"), [("cuda", "ldasr_x2"), ("tpu", "ldasr_fast_x2")])
-def test_the_step_lowers_for_accelerators(platform, recipe, accelerator_forms):
-    config = tiny_config(recipe, train__precision="bfloat16")
+def test_a_bias_gets_the_sum_of_many_pixels_gradients_in_bfloat16():
+    layer, x = Conv(1, 1), jnp.zeros((4, 50, 50, 1), jnp.bfloat16)
+    gradients = jax.grad(lambda weights: layer.apply(weights, x).sum(dtype="f4"))(layer.init(jax.random.key(0), x))
+    assert gradients["params"]["bias"] == 10_000
+
+
+def lowered(config, platform):
     trainer = Trainer(config)
-    program = jax.export.export(trainer.steps[trainer.phases[0]], platforms=[platform])(
-        trainer.state_shapes(), pack(PAIRS, config)
-    )
-    convolutions = [line for line in program.mlir_module().splitlines() if "stablehlo.convolution" in line]
+    export = jax.export.export(trainer.steps[trainer.phases[0]], platforms=[platform])
+    return export(trainer.state_shapes(), pack(PAIRS, config)).mlir_module().splitlines()
+
+
+@pytest.mark.parametrize(("platform", "recipe"), [("cuda", "ldasr_x2"), ("tpu", "ldasr_fast_x2")])
+def test_the_step_lowers_for_accelerators_without_a_branch(platform, recipe, accelerator_forms):
+    lines = lowered(tiny_config(recipe, train__precision="bfloat16"), platform)
+    convolutions = [line for line in lines if "stablehlo.convolution" in line]
     assert convolutions
     assert all("bf16" in line for line in convolutions)
     assert any("[f, 0, 1, b]" in line for line in convolutions)  # XLA's own kernel gradient, not the CPU's.
+    assert not [line for line in lines if "stablehlo.case" in line or "stablehlo.if" in line]
+    assert any("stablehlo.while" in line for line in lines) == (recipe == "ldasr_fast_x2")  # Muon's five turns.
+
+
+@pytest.mark.parametrize("recipe", ["ldasr_fast_x2", "lnlcn_x2"])
+def test_float32_means_float32_in_every_product(recipe, accelerator_forms):
+    lines = lowered(tiny_config(recipe, train__precision="float32"), "tpu")
+    products = [line for line in lines if "stablehlo.convolution" in line or "stablehlo.dot_general" in line]
+    assert products
+    assert [line for line in products if line.count("HIGHEST") != 2] == []

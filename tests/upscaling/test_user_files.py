@@ -3,8 +3,11 @@
 import numpy as np
 import pytest
 import rasterio
+from PIL import Image
+from PIL.ExifTags import IFD, Base
 
 from jsr.io.images import read_pages
+from jsr.io.pictures import portable_exif
 from tests.helpers import block_means
 from tests.upscaling.test_video import frames_of, timing_and_sound
 
@@ -84,3 +87,11 @@ def test_the_street_video(cli, shared, tmp_path):
     before, after = frames_of(path), frames_of(out)
     assert after.shape == (160, 240, 320, 3)
     np.testing.assert_allclose(after.mean((1, 2, 3)), before.mean((1, 2, 3)), atol=0.5)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_photo_whose_place_points_at_its_cameras_details_keeps_the_details_and_gains_no_place(shared):
+    with Image.open(shared / "data/user_files/sunflower_flir_e40bx.jpg") as photo:
+        (kept := Image.Exif()).load(portable_exif(photo.getexif()))
+    assert kept.get_ifd(IFD.Exif)[Base.DateTimeOriginal]
+    assert IFD.GPSInfo not in kept
