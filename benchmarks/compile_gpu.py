@@ -48,7 +48,8 @@ def compile_job(job: Job) -> Report:
         compiled = absent_gpus.compile_for(target, jitted, *arguments)
     except jax.errors.JaxRuntimeError as error:
         return Report((*title, *[""] * 5), [f"does not compile: {str(error)[:300]}"])
-    text, memory = compiled.as_text() or "", compiled.memory_analysis()
+    memory: Any = compiled.memory_analysis()
+    text = compiled.as_text() or ""
     if job.dump:
         (job.dump / f"{'-'.join(title)}.hlo").write_text(text)
     held = memory.argument_size_in_bytes + memory.output_size_in_bytes - memory.alias_size_in_bytes

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from jsr.inference.loading import load
     from jsr.training.api import train
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = ["InputError", "JsrError", "command", "export", "load", "train"]
 
 _HOMES = {
