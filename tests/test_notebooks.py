@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import zipfile
 from pathlib import Path
 
 import nbclient
@@ -124,10 +125,20 @@ def test_both_notebooks_install_in_the_same_way():
     assert all(line.startswith("extras") for line in set(first.splitlines()) ^ set(second.splitlines()))
 
 
+def write_empty_wheel(folder, name, version):
+    files = {"METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}", "WHEEL": "Wheel-Version: 1.0"}
+    with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
+        for file, text in (files | {"RECORD": ""}).items():
+            wheel.writestr(f"{name}-{version}.dist-info/{file}", text)
+
+
 if COLAB:
 
     @pytest.mark.parametrize("plugin", ["jax-cuda12-plugin==0.7.2", "jax-cuda13-plugin==0.11.1", "libtpu==0.0.21.1"])
-    def test_the_devices_plugin_moves_with_jax(plugin, execute, new_runtime, source):
+    def test_the_devices_plugin_moves_with_jax(plugin, execute, new_runtime, source, tmp_path, monkeypatch):
+        for version in ("0.0.21.1", *(f"0.0.{number}.999" for number in range(22, 200))):
+            write_empty_wheel(tmp_path, "libtpu", version)  # The real ones are large, and of no use without a TPU.
+        monkeypatch.setenv("PIP_FIND_LINKS", f"{tmp_path} {os.environ.get('PIP_FIND_LINKS', '')}")
         pip = [python := new_runtime(), "-m", "pip"]
         subprocess.run([*pip, "install", "--quiet", plugin], check=True)
         subprocess.run([*pip, "wheel", "--quiet", "--no-deps", "."], cwd=source, check=True)
