@@ -16,7 +16,7 @@ from jsr.errors import InputError, did_you_mean
 Scale = Literal[2, 3, 4]
 Normalisation = Literal["range", "standard"]
 Mixing = Literal["blend", "rgb_permute", "mixup", "cutout", "cutmix", "cutmixup", "cutblur"]
-Degradation = Literal["bicubic", "bd", "camera"]
+Degradation = Literal["bicubic", "bd", "camera", "sensor"]
 Branch = Literal["attention", "plain", "channel", "pixel"]  # Attention is channel and then pixel attention.
 SYNTHETIC, TFDS = "synthetic", "tfds:"
 DATA_PATHS = ("data.train", "data.train_lr", "data.val", "data.val_lr")

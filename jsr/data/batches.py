@@ -11,6 +11,7 @@ from jsr.config import Config
 from jsr.data import augment
 from jsr.data.augment import Batch
 from jsr.data.frames import Frames, cut
+from jsr.data.sensor import as_a_sensor_sees
 
 
 class Patches(NamedTuple):
@@ -33,6 +34,8 @@ def make_batch(source: Frames | Patches, key: Array, step: Array | int, config: 
     else:
         batch = _crop(source, *draw(source.sizes, key, step, config), config)
     _, flip_key, contrast_key, moda_key = _keys(key, step)
+    if config.data.degradation == "sensor" and not config.data.train_lr:
+        batch = as_a_sensor_sees(random.fold_in(contrast_key, 1), batch)
     if config.augment.flips:
         batch = augment.flip_and_turn(flip_key, batch)
     if config.augment.permute_channels:

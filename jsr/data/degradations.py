@@ -25,6 +25,15 @@ def blur_downscale(hr: np.ndarray, scale: int) -> np.ndarray:
     return cast(blurred[1::scale, 1::scale], hr.dtype)
 
 
+def cell_means(hr: np.ndarray, scale: int) -> np.ndarray:
+    return hr.reshape(len(hr) // scale, scale, -1, scale, hr.shape[2]).mean((1, 3), dtype=np.float64)
+
+
+def sensor(hr: np.ndarray, scale: int) -> np.ndarray:
+    """Larger detectors, each of which reads the mean of its cell. Training varies the scene too, in sensor.py."""
+    return cast(cell_means(hr, scale), hr.dtype)
+
+
 def camera(hr: np.ndarray, scale: int) -> np.ndarray:
     """An uncooled thermal camera: its lens, square detectors, noise and column stripes.
 
@@ -33,15 +42,21 @@ def camera(hr: np.ndarray, scale: int) -> np.ndarray:
     generator = np.random.default_rng(zlib.crc32(np.ascontiguousarray(hr[..., 0]).data))
     blur = generator.uniform(*_CAMERA_BLUR) * generator.uniform(0.85, 1.15, 2)
     scene = scipy.ndimage.gaussian_filter(hr.astype(np.float64), blur * scale, mode="nearest", axes=(0, 1))
-    height, width = hr.shape[0] // scale, hr.shape[1] // scale
-    lr = scene.reshape(height, scale, width, scale, -1).mean((1, 3))
+    lr = cell_means(scene, scale)
+    height, width, _ = lr.shape
     level = math.exp(generator.uniform(*np.log(_CAMERA_NOISE))) * lr.std((0, 1))
     stripes = generator.uniform() * generator.normal(size=(width, 1))
     return cast(lr + level * (generator.normal(size=(height, width, 1)) + stripes), hr.dtype)
+
+
+def has_readings(degradation: Degradation, real_pairs: bool) -> bool:
+    """Whether an LR pixel is a detector's reading. The papers' reductions are not, so networks meet them bare."""
+    return real_pairs or degradation in ("camera", "sensor")
 
 
 DEGRADATIONS: dict[Degradation, Callable[[np.ndarray, int], np.ndarray]] = {
     "bicubic": bicubic,
     "bd": blur_downscale,
     "camera": camera,
+    "sensor": sensor,
 }
