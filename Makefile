@@ -4,7 +4,7 @@ PYTHON ?= $(or $(call python,$(shell cat .python-version)),$(shell cd / && pytho
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: test demo lint benchmark colab compile-gpu
+.PHONY: test demo lint benchmark colab compile-gpu thermal
 
 test: $(VENV)/dev-installed
 	$(BIN)/python -m pytest -q -n 2 --dist worksteal
@@ -26,6 +26,14 @@ colab: $(VENV)/dev-installed $(VENV)-colab/installed
 
 compile-gpu: $(VENV)-cuda/installed
 	$(VENV)-cuda/bin/python -m benchmarks.compile_gpu $(ARGS)
+
+# Fine-tunes the thermal weights from the shipped ldasr ones, in runs/, and puts them into the package.
+thermal: $(VENV)/installed
+	$(if $(FRAMES),,$(error give the training frames: make thermal FRAMES=FOLDER))
+	set -e; for scale in 2 3 4; do \
+	  $(BIN)/jsr train --config=thermal_x$$scale --config.data.train="$(FRAMES)" $(ARGS); \
+	  $(BIN)/jsr export runs/thermal_x$$scale --out=jsr/weights/thermal-x$$scale.safetensors --overwrite; \
+	done
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -1,6 +1,7 @@
 """Time training steps and upscales beside the same networks in PyTorch and ONNX Runtime: python -m benchmarks.run"""
 
 import argparse
+import functools
 import os
 from collections.abc import Callable, Sequence
 
@@ -23,11 +24,12 @@ def training_jobs(model: Network, names: Sequence[str]) -> dict[str, Job]:
 def upscale_jobs(model: Network, upscalers: dict[str, Callable[..., peers.Upscale]], size: str) -> dict[str, Job]:
     frame = frame_for(model, size)
     theirs = {name: prepare(frame) for name, prepare in upscalers.items()}
-    ours = model.upscale(frame)
+    upscale = functools.partial(model.upscale, frame, keep_readings=False)  # The peers have no such correction.
+    ours = upscale()
     for name, call in theirs.items():
         if (difference := np.std(call() - ours)) > 0.02 * frame.std():
             raise RuntimeError(f"{name} differs from jsr by {difference}, so it is not the same network.")
-    return {"jsr": Job(lambda: model.upscale(frame))} | {name: Job(call) for name, call in theirs.items()}
+    return {"jsr": Job(upscale)} | {name: Job(call) for name, call in theirs.items()}
 
 
 def row(title: str, seconds: dict[str, float], names: Sequence[str], multiply_adds: float) -> str:

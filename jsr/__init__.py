@@ -1,4 +1,4 @@
-"""Super-resolution in JAX: `jsr.load(model).upscale(array)`, `jsr.train(config)` and `jsr.export(model, file)`."""
+"""Super-resolution in JAX: `jsr.upscale(array)`, `jsr.load(model)`, `jsr.train(config)`, `jsr.export(model, file)`."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -8,17 +8,19 @@ from jsr.errors import InputError, JsrError
 if TYPE_CHECKING:
     from jsr.cli.main import command
     from jsr.exporting import export
+    from jsr.inference.defaults import upscale
     from jsr.inference.loading import load
     from jsr.training.api import train
 
 __version__ = "0.5.0"
-__all__ = ["InputError", "JsrError", "command", "export", "load", "train"]
+__all__ = ["InputError", "JsrError", "command", "export", "load", "train", "upscale"]
 
 _HOMES = {
     "command": "jsr.cli.main",
     "export": "jsr.exporting",
     "load": "jsr.inference.loading",
     "train": "jsr.training.api",
+    "upscale": "jsr.inference.defaults",
 }
 
 

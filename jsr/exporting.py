@@ -1,6 +1,7 @@
 """Writing a model for PyTorch, for ONNX or as jsr's own file. Each is opened again and checked before it is kept."""
 
 import contextlib
+import functools
 import io
 import json
 import logging
@@ -83,7 +84,8 @@ def _largest_difference(run: Run, network: Network) -> float:
 
 
 def _as_run(network: Network) -> Run:
-    return lambda images: np.stack([network.upscale(x.transpose(1, 2, 0)).transpose(2, 0, 1) for x in images])
+    bare = functools.partial(network.upscale, keep_readings=False)
+    return lambda images: np.stack([bare(x.transpose(1, 2, 0)).transpose(2, 0, 1) for x in images])
 
 
 def _write_torch(path: Path, file: WeightsFile) -> None:

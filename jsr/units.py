@@ -41,6 +41,16 @@ def is_picture(image: np.ndarray) -> bool:
     return image.dtype == np.uint8 or (image.dtype.kind == "f" and image.min() >= 0 and image.max() <= 1)
 
 
+def is_colour(image: np.ndarray) -> bool:
+    """By type and channels alone: unsigned integers in three channels, or in four with alpha or as CMYK."""
+    return image.dtype.kind == "u" and image.shape[2] in (3, 4)
+
+
+def holds_readings(image: np.ndarray) -> bool:
+    """Whether (h, w, c) may be temperatures or counts. Colour pictures and 8-bit data have been made for the eye."""
+    return image.dtype.itemsize > 1 and not is_colour(image)
+
+
 def full_range(image: np.ndarray) -> Levels:
     """Black to white. Counts and temperatures have neither, and fill a sliver of their dtype, so use their extremes."""
     if is_picture(image):
@@ -53,6 +63,12 @@ def standard(image: Pixels) -> Levels:
     offsets = image.astype(np.float64).ravel()
     offsets -= (first := offsets[0])  # Exactly zero on a flat frame.
     return Levels(first + offsets.mean(), 2 * offsets.std())
+
+
+def without_drift(levels: Levels, lr: Pixels, sr: Pixels) -> Levels:
+    """The levels that give the normalised `sr` the mean of `lr`."""
+    drift = sr.mean(dtype=np.float64) - lr.mean(dtype=np.float64)
+    return levels._replace(origin=levels.origin - levels.unit * drift)
 
 
 def cast(values: Pixels, dtype: Any) -> Pixels:

@@ -49,8 +49,8 @@ def model():
 
 
 @pytest.fixture(scope="session")
-def camera_model():
-    return jsr.load("ldasr-camera-x2")
+def thermal_model():
+    return jsr.load("thermal-x2")
 
 
 class Result(NamedTuple):

@@ -1,4 +1,4 @@
-"""Score models on sets of images: PSNR, SSIM and EPI."""
+"""Score models on sets of images: PSNR, SSIM and EPI, and for temperatures the errors in their units."""
 
 import argparse
 import itertools
@@ -31,11 +31,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--lr", **several, metavar="DIR", help="real LR partners, one folder for each of --data")
     add(
         "--degradation",
-        choices=("bicubic", "bd", "camera"),
+        choices=("bicubic", "bd", "camera", "sensor"),
         help="how LR images are made (default: as in the model's training)",
     )
     add("--scale", type=int, metavar="N", help="2, 3 or 4; only needed without a network")
     add("--self-ensemble", action="store_true", help="networks average their answers over eight flips and turns")
+    add(
+        "--keep-readings",
+        action=argparse.BooleanOptionalAction,
+        help="correct results as `jsr upscale` does (default: on, except with the papers' bicubic and bd)",
+    )
     add(
         "--protocol",
         choices=("standard", "matlab-y"),
@@ -68,7 +73,10 @@ def run(arguments: argparse.Namespace) -> int:
         degradation = arguments.degradation or ("bicubic" if arguments.lr else comparison.usual_degradation(models))
         protocol = Protocol(scale, arguments.protocol, arguments.peak)
         sets = dict(itertools.zip_longest(arguments.data, arguments.lr or [], fillvalue=""))
-        contests += [comparison.prepare(models, source, lr, degradation, protocol) for source, lr in sets.items()]
+        contests += [
+            comparison.prepare(models, source, lr, degradation, protocol, arguments.keep_readings)
+            for source, lr in sets.items()
+        ]
 
     picture = None
     with tqdm(total=sum(len(contest.names) for contest in contests), unit="image", leave=False, disable=None) as bar:
@@ -86,6 +94,10 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         print(f"{text_tables.plain(comparison.summary(contests))}\n{comparison.footnote(contests)}")
         scores = {"results": [contest.to_json(index) for contest in contests for index in range(len(contest.scores))]}
+    for contest in contests:
+        table, note = comparison.thermometry_table(contest)
+        if table:
+            print(f"\n{contest.source} at ×{contest.contestants[0].scale}\n{text_tables.plain(table)}{note}")
     if arguments.json:
         write_text(arguments.json, json.dumps(scores, indent=1, allow_nan=False) + "\n")
     if picture:

@@ -17,6 +17,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--preview", action="store_true", help="also write a before-and-after picture")
     add("--overwrite", action="store_true", help="replace results that exist; an input is never replaced")
     add("--self-ensemble", action="store_true", help="average over eight flips and turns, in eight times the time")
+    add(
+        "--keep-readings",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="make each input pixel the mean of its new pixels, and let no edge ring (default: on)",
+    )
     add("--nodata", type=float, metavar="VALUE", help="the value that marks a hole, in files that do not declare it")
     add("--tile", type=int, metavar="N", help="a tile's side in input pixels; it changes memory use, not the result")
 
@@ -25,7 +31,8 @@ def run(arguments: argparse.Namespace) -> int:
     from tqdm import tqdm
 
     import jsr
-    from jsr.inference.loading import BASELINES, PRETRAINED
+    from jsr.inference.defaults import Kind, default_model
+    from jsr.inference.loading import BASELINES
     from jsr.inference.model import Model, check_tile
     from jsr.io.tables import NotATableError
     from jsr.upscaling.jobs import Upscaler
@@ -37,13 +44,11 @@ def run(arguments: argparse.Namespace) -> int:
         scale = 2
     load = functools.cache(functools.partial(jsr.load, scale=scale, self_ensemble=arguments.self_ensemble))
 
-    def model_for(from_a_sensor: bool) -> Model:
-        """Colour pictures and videos have been processed already, which the camera weights do not expect."""
-        camera = f"ldasr-camera-x{scale}"
-        return load(name or (camera if from_a_sensor and camera in PRETRAINED else f"ldasr-x{scale}"))
+    def model_for(kind: Kind) -> Model:
+        return load(name or default_model(kind, scale))
 
-    upscaler = Upscaler(model_for, arguments.tile, arguments.nodata, arguments.overwrite)
-    jobs, failures = make_plan(arguments.inputs, arguments.out, model_for(True).scale, arguments.preview)
+    upscaler = Upscaler(model_for, arguments.tile, arguments.nodata, arguments.overwrite, arguments.keep_readings)
+    jobs, failures = make_plan(arguments.inputs, arguments.out, model_for("sensor").scale, arguments.preview)
     for failure in failures:
         print("error:", failure, file=sys.stderr)
 

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jsr import parallel
+from jsr import parallel, units
 from jsr.config import Degradation
+from jsr.data.degradations import has_readings
 from jsr.data.pairing import bare_name
 from jsr.data.sources import Pair, Reader, open_source, read_each
 from jsr.errors import InputError
+from jsr.evaluation import thermometry
 from jsr.evaluation.outputs import Outputs, is_outputs_folder
 from jsr.evaluation.protocol import Protocol
 from jsr.evaluation.scoring import Scores
@@ -31,6 +33,7 @@ class Contest(NamedTuple):
     scores: list[Scores]
     names: list[str]  # Of the images.
     pairs: Callable[[], Iterator[Pair]]
+    keep_readings: bool
 
     def to_json(self, index: int) -> dict[str, Any]:
         model = self.contestants[index]
@@ -71,7 +74,12 @@ def usual_degradation(contestants: Sequence[Contestant]) -> Degradation:
 
 
 def prepare(
-    contestants: list[Contestant], source: str, lr: str, degradation: Degradation, protocol: Protocol
+    contestants: list[Contestant],
+    source: str,
+    lr: str,
+    degradation: Degradation,
+    protocol: Protocol,
+    keep_readings: bool | None = None,
 ) -> Contest:
     """Every file is read first, so that a bad one is named before the slow part."""
     readers = open_source(source, contestants[0].scale, lr, degradation=degradation)
@@ -84,9 +92,12 @@ def prepare(
     kept = kept if len(kept) == len(names) else []
     scores = [Scores(protocol, []) for _ in contestants]
     made = "real pairs" if lr else degradation
-    return Contest(
-        source, made, contestants, scores, names, lambda: iter(kept) if kept else read_each(Reader.__call__, readers)
-    )
+    keep_readings = has_readings(degradation, bool(lr)) if keep_readings is None else keep_readings
+
+    def pairs() -> Iterator[Pair]:
+        return iter(kept) if kept else read_each(Reader.__call__, readers)
+
+    return Contest(source, made, contestants, scores, names, pairs, keep_readings)
 
 
 def run(contest: Contest) -> Iterator[tuple[Pair, list[np.ndarray]]]:
@@ -96,17 +107,22 @@ def run(contest: Contest) -> Iterator[tuple[Pair, list[np.ndarray]]]:
 
     def results(pair: Pair) -> tuple[Pair, list[np.ndarray]]:
         return pair, [
-            model.result(pair, contest.source, bare) if isinstance(model, Outputs) else model.upscale(pair.lr)
+            model.result(pair, contest.source, bare)
+            if isinstance(model, Outputs)
+            else model.upscale(pair.lr, keep_readings=contest.keep_readings)
             for model in contest.contestants
         ]
 
     def measure(found: tuple[Pair, list[np.ndarray]]) -> Any:
         pair, images = found
-        return found, [contest.scores[0].protocol.score(pair.name, sr, pair.hr) for sr in images]
+        temperatures = [thermometry.measure(pair, sr) if units.holds_readings(pair.hr) else None for sr in images]
+        return found, [contest.scores[0].protocol.score(pair.name, sr, pair.hr) for sr in images], temperatures
 
-    for found, measured in parallel.ahead(measure, map(results, contest.pairs()), parallel.helpers()):
-        for scores, image in zip(contest.scores, measured, strict=True):
+    for found, *measured in parallel.ahead(measure, map(results, contest.pairs()), parallel.helpers()):
+        for scores, image, temperatures in zip(contest.scores, *measured, strict=True):
             scores.images.append(image)
+            if temperatures:
+                scores.thermometry[image.name] = temperatures
         yield found
 
 
@@ -122,6 +138,16 @@ def summary(contests: Sequence[Contest]) -> list[list[str]]:
                 [label(model), f"×{model.scale}", *_cost(model), *(f"{m['psnr']:.2f} / {m['ssim']:.4f}" for m in means)]
             )
     return rows
+
+
+def thermometry_table(contest: Contest) -> tuple[list[list[str]], str]:
+    """A row for each model, and a note. There are no rows for pictures."""
+    found = zip(contest.contestants, map(Scores.overall_thermometry, contest.scores), strict=True)
+    rows = [[label(model), *overall.cells()] for model, overall in found if overall]
+    note = "In the files' own units. The errors are means over the frames, and the other columns the worst frame's."
+    if not contest.keep_readings:
+        note += "\nNetworks are bare here. For what `jsr upscale` gives, score with --degradation=sensor."
+    return rows and [["Thermometry", *thermometry.COLUMNS], *rows], note
 
 
 def footnote(contests: Sequence[Contest]) -> str:

@@ -28,29 +28,34 @@ def before_and_after(pair: Pair, sr: np.ndarray) -> Image.Image:
         "Truth": pair.hr,
     }
     window = busiest_window(pair.hr)
-    return side_by_side({title: enlarge(image[window], _ZOOM) for title, image in panels.items()})
+    panels = {title: enlarge(image[window], _ZOOM) for title, image in panels.items()}
+    return side_by_side(panels, panels["Truth"])
 
 
-def input_and_result(before: np.ndarray, after: np.ndarray, unit: str = "") -> Image.Image:
+def input_and_result(before: np.ndarray, after: np.ndarray, unit: str = "", measured: str = "") -> Image.Image:
     """Two (h, w, c) frames at one size. A small one is zoomed, and a large one shows its middle, pixel for pixel."""
     scale = len(after) // len(before)
     rows, columns = (np.arange(size)[max(size - _PREVIEW, 0) // 2 :][:_PREVIEW] for size in after.shape[:2])
     zoom = -(-_CROP * _ZOOM // max(len(rows), len(columns)))
     rows, columns = rows.repeat(zoom)[:, None], columns.repeat(zoom)
-    title = f"Upscaled {scale} times" + (f", in {unit}" if unit else "")
-    return side_by_side({"Input": before[rows // scale, columns // scale], title: after[rows, columns]})
+    first = "Input" + (f", {measured}" if measured else "")
+    second = f"Upscaled {scale} times" + (", estimated" if measured else "") + (f", in {unit}" if unit else "")
+    shown = before[rows // scale, columns // scale]
+    return side_by_side({first: shown, second: after[rows, columns]}, shown)
 
 
-def side_by_side(panels: Mapping[str, np.ndarray]) -> Image.Image:
-    """Titled (h, w, c) images of one size, on the last one's scale. One channel gets a palette and a colour bar."""
-    reference = collapse_grey(list(panels.values())[-1])
+def side_by_side(panels: Mapping[str, np.ndarray], reference: np.ndarray) -> Image.Image:
+    """Titled (h, w, c) images of one size, on the reference's scale. One channel gets a palette and a colour bar."""
+    reference = collapse_grey(reference)
     height, width, channels = reference.shape
     colour = channels == 3
     low, high = shown_range(reference)
 
+    font = ImageFont.load_default(16)
+    width = max(width, *(round(font.getlength(title)) + _GAP for title in panels))
     right = _GAP + len(panels) * (width + _GAP)
     picture = Image.new("RGB", (right + (0 if colour else _BAR + _BAR_LABELS), _TITLE + height + _GAP), "white")
-    draw, font = ImageDraw.Draw(picture), ImageFont.load_default(16)
+    draw = ImageDraw.Draw(picture)
     for column, (title, image) in enumerate(panels.items()):
         left = _GAP + column * (width + _GAP)
         picture.paste(paint(image if colour else image[..., 0], low, high), (left, _TITLE))

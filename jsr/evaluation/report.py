@@ -15,6 +15,7 @@ from jsr.errors import InputError
 from jsr.evaluation import comparison, text_tables
 from jsr.evaluation.comparison import Contest
 from jsr.evaluation.pictures import PALETTE, busiest_window, paint, shown_range
+from jsr.evaluation.thermometry import Thermometry
 from jsr.inference.holes import enlarge
 from jsr.io.files import write_text
 
@@ -44,17 +45,20 @@ class Report:
 
     def write(self, contests: Sequence[Contest]) -> None:
         rows = [
-            (comparison.label(model), model.scale, contest.source, *image[:4])
+            (comparison.label(model), model.scale, contest.source, *image[:4], *scores.thermometry.get(image.name, ()))
             for contest in contests
             for model, scores in zip(contest.contestants, contest.scores, strict=True)
             for image in scores.images
         ]
-        write_text(self._folder / SCORES, text_tables.csv([_COLUMNS, *rows]))
+        extra = Thermometry._fields * any(len(row) > len(_COLUMNS) for row in rows)
+        rows = [(*row, *[""] * (len(_COLUMNS + extra) - len(row))) for row in rows]
+        write_text(self._folder / SCORES, text_tables.csv([_COLUMNS + extra, *rows]))
         pages = jinja2.Environment(loader=jinja2.PackageLoader("jsr.evaluation", "."), autoescape=True)
         page = pages.get_template("report.html").render(
             table=comparison.summary(contests),
             footnote=comparison.footnote(contests),
             sections=[(c, [*map(comparison.label, c.contestants)], self._cards[id(c)]) for c in contests],
+            thermometry=comparison.thermometry_table,
             palette=_embedded(Image.fromarray(PALETTE.astype(np.uint8)[None])),
         )
         write_text(self._folder / PAGE, page)

@@ -10,6 +10,7 @@ import numpy as np
 
 from jsr.data.sources import Pair
 from jsr.evaluation.protocol import ImageScore, Protocol
+from jsr.evaluation.thermometry import Thermometry, overall
 from jsr.inference.model import Model
 
 
@@ -17,6 +18,7 @@ from jsr.inference.model import Model
 class Scores:
     protocol: Protocol
     images: list[ImageScore]
+    thermometry: dict[str, Thermometry] = dataclasses.field(default_factory=dict)  # Of the images that hold readings.
 
     @property
     def exact(self) -> int:
@@ -33,8 +35,15 @@ class Scores:
         return {"psnr": self.psnr, "ssim": ssim, "epi": statistics.fmean(image.epi for image in self.images)}
 
     def to_json(self) -> dict[str, Any]:
-        images = [without_infinities(image._asdict()) for image in self.images]
-        return without_infinities(self.means()) | {"protocol": self.protocol.describe(), "images": images}
+        def entry(found: Thermometry | None) -> dict[str, Any]:
+            return {"thermometry": without_infinities(found._asdict())} if found else {}
+
+        images = [without_infinities(each._asdict()) | entry(self.thermometry.get(each.name)) for each in self.images]
+        means = without_infinities(self.means()) | entry(self.overall_thermometry())
+        return means | {"protocol": self.protocol.describe(), "images": images}
+
+    def overall_thermometry(self) -> Thermometry | None:
+        return overall(list(self.thermometry.values())) if self.thermometry else None
 
 
 def without_infinities(row: dict[str, Any]) -> dict[str, Any]:
@@ -47,12 +56,13 @@ def score(
     pairs: Iterable[Pair],
     protocol: Protocol | None = None,
     on_result: Callable[[Pair, np.ndarray], None] = lambda pair, sr: None,
+    keep_readings: bool = True,
 ) -> Scores:
     protocol = protocol or Protocol(border=model.scale)
     images = []
     for pair in pairs:
         protocol.check(pair)
-        sr = model.upscale(pair.lr)
+        sr = model.upscale(pair.lr, keep_readings=keep_readings)
         images.append(protocol.score(pair.name, sr, pair.hr))
         on_result(pair, sr)
     return Scores(protocol, images)

@@ -2,6 +2,7 @@
 
 import abc
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from jsr.cpu import strips
 from jsr.data.resize import imresize
 from jsr.data.sources import collapse_grey
 from jsr.errors import DivergedError, InputError
-from jsr.inference import holes, measurements
+from jsr.inference import holes, readings
 from jsr.io.raster import MAX_PIXELS, nodata_marker
 
 SMALLEST_TILE = 8
@@ -23,6 +24,7 @@ _LARGEST_VALUE = 1e150  # Its square is still finite.
 class Options(NamedTuple):
     tile: int | None = None
     levels: units.Levels | None = None
+    keep: readings.Keep = "nothing"
 
 
 class Model(abc.ABC):
@@ -36,12 +38,14 @@ class Model(abc.ABC):
         nodata: float | None = None,
         tile: int | None = None,
         levels: units.Levels | None = None,
+        keep_readings: bool = True,
     ) -> np.ndarray:
         """(h, w) or (h, w, c) to `scale` times the height and width, in the same dtype and units.
 
         NaN, infinities, `nodata` and a masked array's mask stay holes of the same shape. `tile` is the side of a
         tile in input pixels; it changes the memory used, not the result. `levels` replaces each frame's own mean
-        and spread, so that a video does not flicker.
+        and spread, so that a video does not flicker. Unless `keep_readings` is False, a network's result for
+        temperatures or counts is corrected, so that each input pixel is the mean of its new pixels.
         """
         array, mask = np.asarray(image), np.ma.getmaskarray(np.asanyarray(image))
         _check(array, tile)
@@ -53,7 +57,8 @@ class Model(abc.ABC):
         if (largest := max(float(filled.max()), -float(filled.min()))) > _LARGEST_VALUE:
             raise InputError(f"The image holds a value of size {largest:.3g}; if that marks a hole, give it as nodata.")
 
-        result = self._upscale(filled, ~missing, Options(tile, levels))
+        keep = self.keeps(frame) if keep_readings else "nothing"
+        result = self._upscale(filled, ~missing, Options(tile, levels, keep))
         if marker is not None:
             holes.avoid_marker(result, filled, marker, self.scale)
         if missing.any():
@@ -62,6 +67,10 @@ class Model(abc.ABC):
         if isinstance(image, np.ma.MaskedArray):
             return np.ma.masked_array(result, holes.enlarge(mask, self.scale), fill_value=image.fill_value)
         return result
+
+    def keeps(self, image: np.ndarray) -> readings.Keep:
+        """What `upscale` holds the result for an (h, w, c) image to. It does not depend on the values."""
+        return "nothing"
 
     @abc.abstractmethod
     def _upscale(self, image: np.ndarray, valid: np.ndarray, options: Options) -> np.ndarray:
@@ -117,6 +126,14 @@ class Network(Model):
 
         return Runner(self.config, self.weights)
 
+    def keeps(self, image: np.ndarray) -> readings.Keep:
+        trained_for = self.config.data.degradation
+        if trained_for == "sensor":
+            return "readings"
+        if not units.holds_readings(image) or image.shape[2] == self.config.model.channels == 3:
+            return "nothing"
+        return "bounds" if trained_for == "camera" else "readings"  # Undoing a lens's blur moves heat between cells.
+
     def _upscale(self, image: np.ndarray, valid: np.ndarray, options: Options) -> np.ndarray:
         height, width, channels = image.shape
         if collapse_grey(image).shape[2] == collapse_grey(valid).shape[2] == 1:
@@ -133,23 +150,24 @@ class Network(Model):
     def _upscale_frame(self, frame: np.ndarray, valid: np.ndarray, options: Options) -> np.ndarray:
         if (frame == frame[0, 0]).all():
             return holes.enlarge(frame, self.scale)
-        run, normalisation = functools.partial(self._run, tile=options.tile), self.config.model.normalise
+        normalisation = self.config.model.normalise
         as_in_paper, levels = normalisation == "range" and units.is_picture(frame), options.levels
         if as_in_paper:
             levels = units.full_range(frame)
         elif levels and normalisation == "range":  # They are the mean, and twice the deviation.
             levels = units.Levels(levels.origin - 1.5 * levels.unit, 3 * levels.unit)
         if (levels or normalisation == "standard") and self._is_one_jax_pass(frame, valid, options):
-            result = self._in_jax.upscale_on_gpu(frame, self.precision, levels, keep_mean=not as_in_paper)
+            result = self._in_jax.upscale_on_gpu(frame, self.precision, levels, not as_in_paper, options.keep)
             if result is not None:
                 return result
-        if not levels:
-            values = measurements.upscale(run, frame, valid, normalisation)
-        elif as_in_paper:
-            values = levels.restore(run(levels.normalise(frame)))
-        else:
-            values = measurements.with_levels(run, frame, valid, levels)
-        return units.cast(values, frame.dtype)
+        whole = bool(valid.all())
+        levels = levels or units.levels(frame if whole else frame[valid], normalisation)
+        lr = levels.normalise(frame)
+        sr = self._run(lr, options.tile)
+        if not as_in_paper:
+            measured = (lr, sr) if whole else (lr[valid], sr[holes.enlarge(valid, self.scale)])
+            levels = units.without_drift(levels, *measured)
+        return readings.finish_in_windows(frame, sr, levels, options.keep)
 
     def _suits_strips(self, frame: np.ndarray, tile: int | None) -> bool:
         usual = not tile and self.precision == "float32"
@@ -172,7 +190,7 @@ class Network(Model):
         return sr if sr.shape[2] == lr.shape[2] else sr.mean(2, keepdims=True)
 
 
-def _mean_over_turns(run: measurements.Run, lr: np.ndarray) -> np.ndarray:
+def _mean_over_turns(run: Callable[[np.ndarray], np.ndarray], lr: np.ndarray) -> np.ndarray:
     ways = [(turns, step) for turns in range(4) for step in (1, -1)]
     results = (np.rot90(run(np.rot90(lr[:, ::step], turns)), -turns)[:, ::step] for turns, step in ways)
     return functools.reduce(np.add, results) / len(ways)

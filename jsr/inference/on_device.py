@@ -1,4 +1,4 @@
-"""An ordinary frame's whole way on a GPU, where the host's arithmetic would take far longer than the network."""
+"""A frame's whole way on a GPU, where the host's arithmetic would take far longer than the network."""
 
 import functools
 from collections.abc import Callable
@@ -9,31 +9,37 @@ import jax.numpy as jnp
 import numpy as np
 
 from jsr import units
-from jsr.inference import measurements
+from jsr.inference import readings
 
 
 def upscale(
-    run: Callable[[jax.Array], jax.Array], frame: np.ndarray, levels: units.Levels | None, keep_mean: bool
+    run: Callable[[jax.Array], jax.Array],
+    frame: np.ndarray,
+    levels: units.Levels | None,
+    keep_mean: bool,
+    keep: readings.Keep,
 ) -> np.ndarray | None:
-    """`frame` has no holes, and by default is standardised. None means that it needs the host's care after all."""
+    """`frame` has no holes, and by default is standardised. None means that the network's output is not finite."""
     with jax.enable_x64(True):
-        lr, levels, ordinary = _before(frame, levels)
+        on_device = jnp.asarray(frame)
+        lr, levels = _before(on_device, levels)
     sr = run(lr)
     with jax.enable_x64(True):
-        found = _after(lr, sr, levels, ordinary, frame.dtype, keep_mean)
-    result, ordinary = jax.device_get(found)
-    return np.array(result) if ordinary else None
+        found = _after(on_device, lr, sr, levels, keep_mean, keep)
+    result, finite = jax.device_get(found)
+    return np.array(result) if finite else None
 
 
 @jax.jit
-def _before(frame: jax.Array, levels: units.Levels | None) -> tuple[Any, units.Levels, Any]:
-    if levels:
-        return levels.normalise(frame), levels, True
-    levels, (low, high) = units.standard(frame), measurements.fences(frame)
-    return levels.normalise(frame), levels, (frame.min() >= low) & (frame.max() <= high)
+def _before(frame: jax.Array, levels: units.Levels | None) -> tuple[Any, units.Levels]:
+    levels = levels or units.standard(frame)
+    return levels.normalise(frame), levels
 
 
 @functools.partial(jax.jit, static_argnums=(4, 5))
-def _after(lr: jax.Array, sr: jax.Array, levels: units.Levels, ordinary: jax.Array, dtype: Any, keep_mean: bool) -> Any:
-    values = measurements.without_drift(levels, lr, sr).restore(sr) if keep_mean else levels.restore(sr)
-    return units.cast(values, dtype), ordinary & jnp.isfinite(sr).all()
+def _after(
+    frame: jax.Array, lr: jax.Array, sr: jax.Array, levels: units.Levels, keep_mean: bool, keep: readings.Keep
+) -> Any:
+    levels = units.without_drift(levels, lr, sr) if keep_mean else levels
+    values = readings.finish(frame, sr, levels, keep, readings.extremes(frame))
+    return units.cast(values, frame.dtype), jnp.isfinite(sr).all()

@@ -24,6 +24,7 @@ _SAVE_OPTIONS: dict[str, dict[str, Any]] = {
     "BMP": {},
     "WebP": {"lossless": True, "exact": True, "quality": 25, "method": 1},
 }
+_COARSEST_FINE_STEP = 12  # The mean step of a JPEG of quality 90.
 _PNG_DEPTH_AT, _PNG_HEADER_END = 24, 33
 
 
@@ -52,12 +53,14 @@ def _raster(image: Image.Image, array: np.ndarray, kind: str) -> Raster:
     array, cmyk = upright(array, exif.get(Base.Orientation)), image.mode == "CMYK"
     has_alpha = array.shape[2] in (2, 4) and not cmyk
     kept = {key: image.info[key] for key in ("dpi", "duration", "loop") if key in image.info}
+    tables = getattr(image, "quantization", None)  # A JPEG's. The first is for brightness.
     return Raster(
         array[..., :-1] if has_alpha else array,
         array[..., -1:] if has_alpha else None,
         icc_profile=image.info.get("icc_profile"),
         exif=portable_exif(exif),
         cmyk=cmyk,
+        lossy=bool(tables and np.mean(tables[min(tables)]) > _COARSEST_FINE_STEP),
         style={kind: kept},
     )
 

@@ -34,6 +34,7 @@ class Raster:
     icc_profile: bytes | None = None
     exif: bytes | None = None
     cmyk: bool = False
+    lossy: bool = False  # Compression has taken its finest detail.
     note: str = ""  # What the user should know of how the file was read.
     enlarged: int = 1  # How many times finer `pixels` is than the file that `style` describes.
     style: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # For the writer of the same format.

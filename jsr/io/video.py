@@ -46,6 +46,11 @@ def read_frames(path: Path) -> Iterator[Planes]:
             yield _planes(_planar(frame))
 
 
+def is_lossy(path: Path) -> bool:
+    with _open(path) as (_, stream):
+        return bool(stream.codec_context.codec.lossy)
+
+
 def is_cut_short(path: Path) -> bool:
     """Whether the file ends well before its header says. FFmpeg reads such a file without complaint."""
     with _open(path) as (source, stream):

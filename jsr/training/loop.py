@@ -13,6 +13,7 @@ import numpy as np
 
 from jsr import devices, models
 from jsr.config import Config
+from jsr.data.degradations import has_readings
 from jsr.data.sources import Pair
 from jsr.errors import DivergedError
 from jsr.evaluation.pictures import before_and_after
@@ -207,7 +208,8 @@ class _Run:
                 self.logs.picture(step, before_and_after(pair, sr))
 
         try:
-            means = score(model, self.validation, on_result=keep_sample).means()
+            kept = has_readings(self.config.data.degradation, bool(self.config.data.train_lr))
+            means = score(model, self.validation, on_result=keep_sample, keep_readings=kept).means()
         except DivergedError:
             raise DivergedError(f"The model's output is not finite after step {step}.") from None
         self.logs.write(step, phase.name, {f"val_{name}": value for name, value in means.items()})

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from tests.helpers import opened, picture, save, texture
+from tests.helpers import block_means, opened, picture, save, texture
 
 IMAGE = picture(32, 32)
 
@@ -118,13 +118,13 @@ def test_a_format_that_cannot_hold_the_values_is_refused_naming_one_that_can(cli
     assert list(files()) == ["a.tif"]
 
 
-def test_temperatures_are_the_same_in_every_format_that_holds_them(cli, camera_model):
+def test_temperatures_are_the_same_in_every_format_that_holds_them(cli, thermal_model):
     celsius = (20 + texture(32, 32)).astype(np.float32)
     celsius[3, 4] = -1
     save(Path("a.tif"), celsius)
     for name, read in (("b.npy", np.load), ("b.csv", lambda name: np.loadtxt(name, "f4", delimiter=","))):
         cli("upscale", "a.tif", "--nodata", "-1", "--out", name).succeeded()
-        np.testing.assert_array_equal(read(name), camera_model.upscale(celsius, nodata=-1), strict=True)
+        np.testing.assert_array_equal(read(name), thermal_model.upscale(celsius, nodata=-1), strict=True)
 
 
 def test_the_preview_is_in_colour_and_a_hole_is_grey(cli):
@@ -134,6 +134,16 @@ def test_the_preview_is_in_colour_and_a_hole_is_grey(cli):
     preview = opened(Path("a_x2.tif.preview.png"))
     assert preview[100, 100].tolist() == [128, 128, 128]
     assert np.ptp(preview[350, 100:400].astype(int), axis=1).mean() > 80
+
+
+def test_the_summary_gives_the_measured_range_and_the_readings_are_kept_unless_turned_off(cli):
+    celsius = np.float32(20 + texture(32, 32))
+    celsius[9, 9], celsius[0, 0] = 85.5, -9999
+    assert "measured 20 to 85.5;" in cli("upscale", save(Path("a.tif"), celsius), "--nodata=-9999").succeeded()
+    cli("upscale", "a.tif", "--nodata=-9999", "--no-keep-readings", "--out=bare.tif").succeeded()
+    kept, bare = (np.abs(block_means(opened(Path(name)), 2) - celsius).max() for name in ("a_x2.tif", "bare.tif"))
+    assert kept < 1e-4 < 0.01 < bare
+    assert opened(Path("a_x2.tif")).max() > 85.5
 
 
 def test_a_full_disk_leaves_no_half_file(cli, monkeypatch):

@@ -2,14 +2,12 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import jsr
 from jsr import InputError, units
 from jsr.cpu import strips
 from jsr.errors import DivergedError
-from jsr.inference import measurements, on_device, tiling
+from jsr.inference import on_device, tiling
 from jsr.inference.model import Network
 from tests.helpers import picture, random_network, texture, tiny_config
 
@@ -57,13 +55,13 @@ def test_a_picture_by_the_papers_recipe_keeps_its_drift(both_ways):
     np.testing.assert_allclose(result, expected, atol=2e-5)
 
 
-@pytest.mark.parametrize("odd", [600, -270, np.nan])
-def test_extremes_and_holes_go_back_to_the_host(both_ways, odd):
+@pytest.mark.parametrize(("odd", "on_the_device"), [(600, True), (-270, True), (np.nan, False)])
+def test_only_holes_go_back_to_the_host(both_ways, odd, on_the_device):
     image = SCENE.copy()
     image[3, 4] = odd
     expected, result, finished = both_ways(random_network(tiny_config()), image)
-    assert not finished
-    np.testing.assert_array_equal(result, expected)
+    assert finished == on_the_device
+    np.testing.assert_allclose(result, expected, rtol=0, atol=1e-3)
 
 
 def test_a_diverged_network_is_not_rounded_into_a_result(monkeypatch):
@@ -73,21 +71,6 @@ def test_a_diverged_network_is_not_rounded_into_a_result(monkeypatch):
     monkeypatch.setattr(tiling, "stays_on_gpu", lambda network, frame: True)
     with pytest.raises(DivergedError, match="broken"):
         model.upscale(np.uint8(SCENE))
-
-
-@given(seed=st.integers(0, 999), count=st.integers(1, 300), warm=st.floats(0, 1), gap=st.sampled_from([0, 30, 900]))
-def test_the_fences_follow_numpys_quantiles(seed, count, warm, gap):
-    generator = np.random.default_rng(seed)
-    values = generator.normal(size=count) + gap * (generator.random(count) < warm)
-
-    def around_median(part):
-        lower, median, upper = np.quantile(part, (0.25, 0.5, 0.75), method="lower")
-        return median - 12.003 * (upper - lower), median + 12.003 * (upper - lower)
-
-    above = values > values.mean()
-    low, high = around_median(values[~above])
-    apart = 0.2 < above.mean() < 0.8 and np.quantile(values[above], 0.1, method="lower") > 2 * high - low
-    np.testing.assert_allclose(measurements.fences(values), (low, high) if apart else around_median(values))
 
 
 def test_bfloat16_rounds_a_little_and_keeps_the_mean(model):

@@ -26,7 +26,7 @@ def test_sixteen_bits_are_not_crushed_whatever_their_range(model):
     ramp = np.linspace(29315, 29415, 32 * 32).reshape(32, 32).round().astype(np.uint16)
     assert 95 <= len(np.unique(model.upscale(ramp))) <= 106
     dim = model.upscale((200 * texture(32, 32)).astype(np.uint16))
-    assert (dim.dtype, dim.max()) == (np.uint16, pytest.approx(200, abs=15))
+    assert (dim.dtype, int(dim.max())) == (np.uint16, pytest.approx(200, abs=15))
 
 
 def test_floats_are_not_clamped(model):

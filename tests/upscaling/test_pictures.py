@@ -102,14 +102,16 @@ def test_alpha_is_scaled_smoothly_and_the_clear_ground_does_not_bleed_in(upscale
     np.testing.assert_array_equal(np.unique(result[alpha > 0][:, :3], axis=0), [[250, 120, 30]])
 
 
-def test_pages_of_any_size_stay_in_order_and_thumbnails_go(upscale, camera_model, tmp_path):
+def test_pages_of_any_size_stay_in_order_and_thumbnails_go(upscale, thermal_model, tmp_path):
     pages = [picture(32, 32), picture(24, 32, 1).astype(np.float32)]
     with tifffile.TiffWriter(tmp_path / "a.tif") as file:
         file.write(pages[0])
         file.write(pages[0][::4, ::4], subfiletype=1)
         file.write(pages[1])
     with tifffile.TiffFile(upscale(tmp_path / "a.tif")) as file:
-        np.testing.assert_equal([page.asarray() for page in file.pages], [camera_model.upscale(page) for page in pages])
+        np.testing.assert_equal(
+            [page.asarray() for page in file.pages], [thermal_model.upscale(page) for page in pages]
+        )
 
 
 def test_a_stack_that_is_cut_short_is_not_passed_off_as_whole(cli, tmp_path):
@@ -149,14 +151,14 @@ def test_a_pgm_keeps_its_numbers_and_stays_under_its_maximum(upscale, tmp_path):
     assert result.mean() == pytest.approx(values.mean(), rel=0.02)
 
 
-def test_a_table_keeps_its_style_and_its_settings_follow_the_size(upscale, camera_model, tmp_path):
+def test_a_table_keeps_its_style_and_its_settings_follow_the_size(upscale, thermal_model, tmp_path):
     values = (20 + 5 * texture(24, 32)).round(2)
     rows = [";".join(f"{value:.2f}".replace(".", ",") for value in row) + ";" for row in values]
     (tmp_path / "a.csv").write_bytes("\r\n".join(["width;32", "height;24", "unit;°C", *rows]).encode("latin-1"))
     lines = upscale(tmp_path / "a.csv").read_bytes().decode("latin-1").split("\r\n")
     assert lines[:3] == ["width;64", "height;48", "unit;°C"]
     result = np.loadtxt([line.replace(",", ".") for line in lines[3:]], delimiter=";")
-    np.testing.assert_allclose(result, camera_model.upscale(values), atol=0.0006)
+    np.testing.assert_allclose(result, thermal_model.upscale(values), atol=0.0006)
 
 
 def test_a_noisy_jpeg_is_scored_beside_bicubic_and_the_card_names_the_degradation(cli, model, tmp_path):
@@ -189,8 +191,16 @@ def test_a_file_that_declares_an_absurd_size_is_refused(cli, tmp_path):
         cli("upscale", path).refused(path, "100000×100000", "200 megapixels")
 
 
-def test_by_default_a_sensors_frame_gets_the_camera_weights_and_a_colour_picture_the_plain_ones(cli, tmp_path):
-    grey, colour = picture(20, 24, 0, 1).repeat(3, 2), picture(20, 24, 0, 3)
-    for image, scale, name in ((grey, 4, "ldasr-camera-x4"), (colour, 4, "ldasr-x4"), (grey, 3, "ldasr-x3")):
-        cli("upscale", save(tmp_path / f"{name}.png", image), f"--scale={scale}").succeeded()
-        np.testing.assert_array_equal(opened(tmp_path / f"{name}_x{scale}.png"), jsr.load(name).upscale(image))
+@pytest.mark.parametrize(
+    ("channels", "scale", "name"), [(1, 3, "thermal-x3"), (1, 4, "thermal-x4"), (3, 4, "ldasr-x4")]
+)
+def test_the_command_and_python_choose_the_same_weights(cli, tmp_path, channels, scale, name):
+    image = picture(20, 24, 0, channels).repeat(3 // channels, 2)
+    assert f"by {name})" in cli("upscale", save(tmp_path / "a.png", image), f"--scale={scale}").succeeded()
+    np.testing.assert_array_equal(result := opened(tmp_path / f"a_x{scale}.png"), jsr.load(name).upscale(image))
+    np.testing.assert_array_equal(jsr.upscale(image, scale), result)
+
+
+@pytest.mark.parametrize(("quality", "name"), [(90, "thermal-x2"), (85, "bicubic")])
+def test_a_grey_jpeg_gets_a_network_only_if_it_was_saved_finely(cli, tmp_path, quality, name):
+    assert f"by {name})" in cli("upscale", save(tmp_path / "a.jpg", picture(20, 24), quality=quality)).succeeded()

@@ -87,7 +87,7 @@ def test_counts_stay_lossless_and_a_still_scene_does_not_flicker_when_something_
     frames[1::2, 8:24, :16] = 9000
     path = write_video(tmp_path / "a.mkv", frames, "ffv1", "gray16le")
     cli("upscale", path, "--out", tmp_path / "b.mp4").refused("16-bit", ".mkv")
-    cli("upscale", path, "--preview").succeeded()
+    assert "measured 7500 to 9000; by thermal-x2" in cli("upscale", path, "--preview").succeeded()
     result = frames_of(tmp_path / "a_x2.mkv", "gray16le").astype(float)
     np.testing.assert_allclose(result.mean((1, 2)), frames.mean((1, 2)), atol=0.1)
     assert np.abs(np.diff(result[:, :, 96:], axis=0)).mean() < 0.5  # Of a scene that spans 300 counts.
@@ -112,3 +112,9 @@ def test_without_the_extra_the_error_says_what_to_install(cli, tmp_path, monkeyp
     path = write_video(tmp_path / "a.mp4", [picture(32, 32)])
     monkeypatch.setitem(sys.modules, "av", None)
     cli("upscale", path).refused(path, "pip install av")
+
+
+@pytest.mark.parametrize(("flags", "name"), [((), "bicubic"), (("--model=ldasr-x2",), "ldasr-x2")])
+def test_lossy_video_gets_a_network_only_on_request(cli, tmp_path, flags, name):
+    path = write_video(tmp_path / "a.mp4", np.uint8([255 * texture(32, 48)] * 2), "libx264", "gray")
+    assert f"by {name})" in cli("upscale", path, *flags).succeeded()

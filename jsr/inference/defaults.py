@@ -1,0 +1,33 @@
+"""Which shipped weights serve which image, when the user names none."""
+
+import functools
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jsr import units
+from jsr.data.sources import collapse_grey
+from jsr.inference.loading import load
+
+type Kind = Literal["sensor", "colour", "lossy"]
+
+_load = functools.cache(load)
+
+
+def kind_of(image: np.ndarray, lossy: bool = False) -> Kind:
+    """Cameras also save grey in three equal channels."""
+    if image.ndim == 3 and units.is_colour(image) and collapse_grey(image).shape[2] > 1:
+        return "colour"
+    return "lossy" if lossy else "sensor"
+
+
+def default_model(kind: Kind, scale: int) -> str:
+    """A network would sharpen what compression left, and end further from the truth than bicubic."""
+    return {"sensor": f"thermal-x{scale}", "colour": f"ldasr-x{scale}", "lossy": "bicubic"}[kind]
+
+
+def upscale(image: ArrayLike, scale: int = 2, *, nodata: float | None = None, keep_readings: bool = True) -> np.ndarray:
+    """(h, w) or (h, w, c) to `scale` times the height and width, by the weights that `jsr upscale` would choose."""
+    model = _load(default_model(kind_of(np.asarray(image)), scale), scale)
+    return model.upscale(image, nodata=nodata, keep_readings=keep_readings)
