@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import jsr
-from jsr import InputError, units
+from jsr import InputError, runtime, units
 from jsr.cpu import strips
 from jsr.errors import DivergedError
 from jsr.inference import on_device, tiling
@@ -26,6 +26,7 @@ def both_ways(monkeypatch):
             return result
 
         monkeypatch.setattr(strips, "suits", lambda config, pixels: False)
+        monkeypatch.setattr(runtime, "on_cpu", lambda: False)  # One pass of the network both ways, and not tiles.
         expected = model.upscale(image, **options)
         with monkeypatch.context() as patch:
             patch.setattr(tiling, "stays_on_gpu", lambda network, frame: True)

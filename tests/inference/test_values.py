@@ -72,11 +72,13 @@ def test_a_fire_or_a_cold_spot_does_not_spoil_the_rest(model, side, extreme):
     result, calm = model.upscale(image), model.upscale(SCENE)
     far = np.ones((64, 64), bool)
     far[: 2 * side + 8, : 2 * side + 8] = False
+    if extreme < 0:  # The scene's coldest cell is then no longer held flat at the frame's minimum.
+        far &= np.kron(SCENE.min() < SCENE, np.ones((2, 2), bool))
     assert np.abs(result - calm)[far].max() < 0.1
-    # No ring around it, and no reading beyond what was measured.
-    slack = 0.02 * abs(extreme - 20)
-    low, high = (17, extreme + slack) if extreme > 0 else (extreme - slack, 23)
-    assert low < result.min() < result.max() < high
+    np.testing.assert_allclose(block_means(result, 2), image, rtol=0, atol=1e-9)
+    # No ring, and nothing below the coldest reading. Only a spot that the detector may have diluted rises, by half.
+    room = (extreme - SCENE.min()) / 2 if side == 1 else 0
+    assert image.min() <= result.min() < result.max() <= (extreme + room if extreme > 0 else 23)
     assert np.abs(result - 20).max() > 0.8 * abs(extreme - 20)
 
 
