@@ -46,4 +46,5 @@ def test_a_write_that_fails_leaves_the_old_file_and_nothing_else(tmp_path):
 def test_shipped_weights_pass_the_checks_of_any_other_file(name, tmp_path):
     (copy := tmp_path / "copy.safetensors").write_bytes(PRETRAINED[name].read_bytes())
     assert jsr.load(copy).scale == int(name[-1])
-    assert PRETRAINED[name].with_suffix(".md").read_text(encoding="utf-8").startswith(f"# {name}\n")
+    card = PRETRAINED[name].with_name(f"{name.rpartition('-')[0]}.md")
+    assert name in card.read_text(encoding="utf-8").splitlines()[0]
