@@ -28,10 +28,11 @@ def exported(tmp_path):
 
 
 def unseen_sizes(model):
-    """Batches as PyTorch lays them out, each with JAX's result."""
+    """Batches as PyTorch lays them out, each with the bare network's result in JAX."""
     for batch, *size in ((2, 17, 23), (1, 131, 64), (1, 1, 40)):
         images = np.random.default_rng(1).random((batch, *size, model.config.model.channels), np.float32)
-        yield images.transpose(0, 3, 1, 2), np.stack([model.upscale(image) for image in images]).transpose(0, 3, 1, 2)
+        results = np.stack([model.upscale(image, keep_readings=False) for image in images])
+        yield images.transpose(0, 3, 1, 2), results.transpose(0, 3, 1, 2)
 
 
 @pytest.mark.parametrize("name", CONFIGS)
@@ -63,7 +64,8 @@ def test_the_twin_keeps_temperatures_flat_frames_and_bands(exported, model):
     kelvin[..., 1] = 310
     images = torch.from_numpy(kelvin).permute(2, 0, 1)[None].requires_grad_()
     result = jsr.torch.load(exported)(images)
-    np.testing.assert_allclose(result[0].permute(1, 2, 0).detach(), model.upscale(kelvin), atol=1e-4)
+    expected = model.upscale(kelvin, keep_readings=False)
+    np.testing.assert_allclose(result[0].permute(1, 2, 0).detach(), expected, atol=1e-4)
     result.sum().backward()
     assert images.grad.isfinite().all()
 
@@ -75,7 +77,7 @@ def test_weights_that_are_tuned_in_pytorch_come_back(exported, tmp_path):
     optimizer.step()
     torch.save(torch.nn.DataParallel(twin).state_dict(), tmp_path / "tuned.pth")
     assert (twin(lr) - before).abs().max() > 1e-3
-    tuned = jsr.load(tmp_path / "tuned.pth").upscale(lr[0, 0].numpy())
+    tuned = jsr.load(tmp_path / "tuned.pth").upscale(lr[0, 0].numpy(), keep_readings=False)
     np.testing.assert_allclose(tuned, twin(lr)[0, 0].detach(), atol=1e-4)
 
 

@@ -72,6 +72,7 @@ def test_the_logs_hold_the_history_and_pictures(unbroken):
 
 
 def test_stopping_twice_changes_no_rate_no_batch_and_no_weight(config, unbroken, tmp_path):
+    handler = signal.getsignal(signal.SIGINT)
     for step, kind in ((5, signal.SIGINT), (70, signal.SIGTERM)):
         outcome = train(config, tmp_path, StopAt(step, kind))
         assert (outcome.stopped_by, steps_saved(tmp_path)[-1]) == (kind, outcome.step)
@@ -81,7 +82,7 @@ def test_stopping_twice_changes_no_rate_no_batch_and_no_weight(config, unbroken,
         assert [row.get(key) for row in resumed.history] == [row.get(key) for row in unbroken[1].history]
     for name in ("best.safetensors", "latest.safetensors"):
         assert (tmp_path / name).read_bytes() == (unbroken[0] / name).read_bytes()
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is handler
 
 
 def test_a_finished_run_is_left_as_it_is(config, unbroken):
@@ -233,7 +234,8 @@ def test_the_papers_recipe_learns_on_real_pairs_of_narrow_counts(tmp_path):
     folders["augment__flips"] = False  # A flip would turn the offset round.
     train(tiny_config("ldasr_x2", **folders, train__steps=600, optimizer__learning_rate=5e-3), tmp_path / "run")
     pairs = read_all(open_source(str(tmp_path / "hr"), 2, str(tmp_path / "lr")))
-    assert score(jsr.load(tmp_path / "run"), pairs).psnr > score(jsr.load("bicubic", 2), pairs).psnr + 1
+    learnt = score(jsr.load(tmp_path / "run"), pairs, keep_readings=False)  # These LR pixels are no cells' means.
+    assert learnt.psnr > score(jsr.load("bicubic", 2), pairs).psnr + 1
 
 
 def test_training_from_python_gives_the_model_and_its_history(config, unbroken, tmp_path, monkeypatch):
