@@ -3,7 +3,6 @@
 import argparse
 import collections
 import functools
-import itertools
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -27,10 +26,7 @@ from jsr.models.kernels.tuning import Tuning
 
 type Shape = tuple[int, int, int]
 
-SUBJECTS = {  # Few blocks, which compile sooner. ×4 has both kinds of upsampling stage.
-    "ldasr": ("ldasr_fast_x4", {"model.blocks": 3}),
-    "lnlcn": ("lnlcn_x4", {"model.groups": 2, "model.blocks": 2}),
-}
+SMALL = {"model.blocks": 3}  # Few blocks compile sooner.
 BATCH, FRAME = (32, 42, 42), (1, 251, 333)
 JOBS = {"gradient": (BATCH, True), "upscale": (FRAME, False)}
 LAUNCHES = [
@@ -45,8 +41,9 @@ _FLOAT32_LIMITS = {"result": 1e-4, "gradient": 1e-3}
 
 
 class Subject:
-    def __init__(self, config: Config) -> None:
-        self.config, weights = config, models.random_weights(config)
+    def __init__(self) -> None:
+        self.config = config_files.load("ldasr_fast_x4").replace(SMALL)  # ×4 has both kinds of upsampling stage.
+        weights = models.random_weights(self.config)
         self.weights = {name: weight * (2 if "blocks" in name else 1) for name, weight in weights.items()}
 
     def call(self, tiles: Tuning | None, dtype: str, shape: Shape, gradient: bool) -> Callable[[], Any]:
@@ -120,7 +117,6 @@ def time_whole_step(config: Config, tiles: Tuning) -> None:
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--networks", nargs="+", choices=SUBJECTS, default=list(SUBJECTS))
     parser.add_argument("--precisions", nargs="+", choices=("float32", "bfloat16"), default=["float32", "bfloat16"])
     parser.add_argument("--tune", type=Path, metavar="FILE", help="first find the fastest tiles, to be written here")
     parser.add_argument("--no-timing", action="store_true")
@@ -134,9 +130,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     if not tuning.device_suits():
         sys.exit(f"The kernels need an NVIDIA GPU of the Ampere generation or newer, and this is {jax.devices()[0]}.")
     runtime.cache_compilations()
-    for network, dtype in itertools.product(arguments.networks, arguments.precisions):
-        name, settings = SUBJECTS[network]
-        subject, title = Subject(config_files.load(name).replace(settings)), f"{network} {dtype}"
+    subject = Subject()
+    for dtype in arguments.precisions:
+        title = f"ldasr {dtype}"
         tiles = checked[title] = subject.fastest(tuning.USUAL[title], dtype) if arguments.tune else tuning.USUAL[title]
         for job, how in (_INTERPRETED if arguments.interpret else JOBS).items():
             for part, error, limit in subject.checks(tiles, dtype, *how):
@@ -148,8 +144,8 @@ def main(argv: Sequence[str] | None = None) -> None:
                 plain, fused = interleaved({name: Job(call) for name, call in forms.items()}, 3).values()
                 print(f"{title} {job}: plain {plain * 1e3:.3f} ms, fused {fused * 1e3:.3f} ms, {plain / fused:.2f}×")
         if not arguments.no_timing:
-            sizes = settings | _INTERPRETED_STEP if arguments.interpret else {}
-            recipe = config_files.load(jobs.NETWORKS[network][0]).replace(sizes | {"train.precision": dtype})
+            sizes = SMALL | _INTERPRETED_STEP if arguments.interpret else {}
+            recipe = config_files.load(jobs.NETWORKS["ldasr"][0]).replace(sizes | {"train.precision": dtype})
             time_whole_step(recipe, tiles._replace(has_gradient=True))
     if arguments.tune:
         tuning.write(arguments.tune, checked)

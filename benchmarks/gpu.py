@@ -23,10 +23,9 @@ def commands(out: Path, frames: str, rehearse: bool) -> dict[str, list[str]]:
             beside += ["--rounds=1", "--set", "model.blocks=1", "train.batch_size=2", *groups]
         parts[f"{network}-step"] = [*beside, "--sizes"]
         parts[f"{network}-upscale"] = [*beside, "--no-training", "--sizes", *(["32x24"] if rehearse else sizes)]
-    for network in ("ldasr", "lnlcn"):
-        kernels = [*fused, f"--networks={network}", *["--interpret"] * rehearse]
-        parts[f"{network}-kernels"] = [*kernels, "--no-timing"]
-        parts[f"{network}-kernels-time"] = [*kernels, f"--precisions={'float32' if rehearse else 'bfloat16'}"]
+    kernels = [*fused, *["--interpret"] * rehearse]
+    parts["kernels"] = [*kernels, "--no-timing"]
+    parts["kernels-time"] = [*kernels, f"--precisions={'float32' if rehearse else 'bfloat16'}"]
     recipe = {"data.train": frames, "train.init_from": "ldasr-x3", "train.steps": 2 if rehearse else 100_000}
     settings = [f"--config.{name}={value}" for name, value in recipe.items()]
     parts["weights"] = [*jsr, "train", "--config=ldasr_fast_x3", f"--workdir={out / 'weights'}", *settings]

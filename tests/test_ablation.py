@@ -1,4 +1,5 @@
 import csv
+import dataclasses
 import json
 import math
 import signal
@@ -37,15 +38,18 @@ def rows_in(folder):
 
 
 @pytest.mark.parametrize("name", config_files.stock("table"))
-def test_every_table_runs_to_its_end(name, cli, frames, tmp_path):
+def test_every_table_runs_to_its_end(name, cli, frames, tmp_path, monkeypatch):
     table = tables.load(name)
+    assert len(set(table.configs(config_files.load(table.config)))) == len(table.arms)
+    if name in ("amplification", "augmentation"):  # Each arm is compiled, and those between run no other code.
+        table = dataclasses.replace(table, arms=[table.arms[0], table.arms[-1]])
+        monkeypatch.setattr(tables, "load", lambda name: table)
     given = flags(frames, table.config.startswith("lnlcn"), **{"atg.share": 0} if name == "amplification" else {})
     printed = cli("ablate", name, f"--workdir={tmp_path}", "--seeds=1", *given).succeeded()
     assert [row["arm"] for row in rows_in(tmp_path)] == [arm.name for arm in table.arms]
     assert all(5 < float(row["psnr"]) < 60 and -1 < float(row["ssim"]) <= 1 for row in rows_in(tmp_path))
     assert (tmp_path / "results.md").read_text(encoding="utf-8") in printed
     assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
-    assert len(set(table.configs(config_files.load(table.config)))) == len(table.arms)
 
 
 @pytest.mark.parametrize("name", PARAMETERS)

@@ -10,6 +10,8 @@ from jaxtyping import Array, Bool, Int
 
 from jsr.models import layers, ldasr, lnlca, soca
 
+_FUSED = ("deepen", "upsample")
+
 
 def round_up(length: int, steps: int) -> int:
     """To the next of `steps` even steps from one power of two to the next, which is a power of two itself."""
@@ -34,7 +36,7 @@ def confined(shape: tuple[int, ...], size: Int[Array, " 2"]) -> contextlib.Abstr
 
     def intercept(call: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> Any:
         module = context.module
-        if context.method_name in ("deepen", "upsample") and module.execution.fused:
+        if isinstance(module, ldasr.LDASRNet) and module.execution.fused and context.method_name in _FUSED:
             return call(zero_beyond(*args), size)
         if context.method_name != "__call__" or not args:
             return call(*args, **kwargs)

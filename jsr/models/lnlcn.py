@@ -3,10 +3,9 @@
 import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 
 from jsr.config import ModelConfig, stage_factors
-from jsr.models.kernels import fused_residuals
 from jsr.models.layers import Conv, Execution, ShuffleConv
 from jsr.models.lnlca import LNLCA, Context
 from jsr.models.soca import SOCA, Moments
@@ -32,7 +31,6 @@ class Group(nn.Module):
     """The deep feature fusion attention group (DFFAG)."""
 
     config: ModelConfig
-    execution: Execution = Execution()
 
     def setup(self) -> None:
         self.blocks = [ResidualBlock() for _ in range(self.config.blocks)]
@@ -44,11 +42,7 @@ class Group(nn.Module):
         """In the form that `scan` takes."""
         return self.finish(x, self.deepen(x), source), None
 
-    def deepen(self, x: Float[Array, "b h w c"], size: Int[Array, " 2"] | None = None) -> Float[Array, "b h w c"]:
-        """Through all blocks. Fused ones cannot be confined from outside, so they are told a padded frame's size."""
-        if self.execution.fused and x.size <= fused_residuals.MOST_VALUES:
-            weights = [self.variables["params"][f"blocks_{index}"] for index in range(self.config.blocks)]
-            return fused_residuals.through_blocks(self.execution.fused, weights, x, size)
+    def deepen(self, x: Float[Array, "b h w c"]) -> Float[Array, "b h w c"]:
         for block in self.blocks:
             x = block(x)
         return x
@@ -83,7 +77,7 @@ class LNLCN(nn.Module):
             length=config.groups,
             unroll=1 if execution.scan else config.groups,
             check_constancy_invariants=False,
-        )(config, execution)
+        )(config)
         self.stages = [ShuffleConv(config.width, factor) for factor in stage_factors(self.scale)]
         self.out = Conv(config.channels, zero_start=config.zero_output)
 

@@ -9,8 +9,8 @@ os.environ["JAX_NUM_CPU_DEVICES"] = "2"
 import numpy as np
 
 from benchmarks import interpreter
-from benchmarks.fused import SUBJECTS, Subject
-from jsr import config_files, models
+from benchmarks.fused import Subject
+from jsr import models
 from jsr.data.frames import pack
 from jsr.data.sources import make_pair
 from jsr.inference import tiling
@@ -24,15 +24,11 @@ launched = interpreter.launched
 # Both forms of the loop over taps, and programs of several tiles and of one.
 held, streamed = triton_call.Launch(32, 2, 4, 1, True), triton_call.Launch(16, 5, 4, 1)
 tiles = tuning.Tuning(held, streamed, held, held, held)
-for network, (name, settings) in SUBJECTS.items():
-    subject = Subject(config_files.load(name).replace(settings))
-    for shape, gradient in ((2, 7, 11), True), ((1, 7, 11), False):
-        for title, error, _ in subject.checks(tiles, "float32", shape, gradient):
-            assert error < 1e-4, (network, title, error)
-assert collections.Counter(launched) == {
-    **{"forward": 8, "backward": 4, "kernel_gradients": 1, "spread": 2, "refine": 2, "place": 9},
-    **{"residual_forward": 16, "residual_backward": 8, "residual_kernel_gradients": 2},
-}
+for shape, gradient in ((2, 7, 11), True), ((1, 7, 11), False):
+    for title, error, _ in Subject().checks(tiles, "float32", shape, gradient):
+        assert error < 1e-4, (title, error)
+counts = {"forward": 8, "backward": 4, "kernel_gradients": 1, "spread": 2, "refine": 2, "place": 3}
+assert collections.Counter(launched) == counts
 
 config = tiny_config("ldasr_x3", model__width=40, train__batch_size=2, augment__moda=())
 model, metrics, frames = random_network(config), [], []

@@ -18,8 +18,7 @@ def test_in_tritons_interpreter_they_equal_the_plain_modules_also_under_sharding
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float32"])
-@pytest.mark.parametrize(("network", "count"), [("ldasr", 6), ("lnlcn", 4)])
-def test_every_launch_compiles_for_sm_90(network, count, dtype, monkeypatch, tmp_path):
+def test_every_launch_compiles_for_sm_90(dtype, monkeypatch, tmp_path):
     programs = []
 
     def compile_only(kernel, launch, grid, read, written, **constants):
@@ -29,11 +28,10 @@ def test_every_launch_compiles_for_sm_90(network, count, dtype, monkeypatch, tmp
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(triton_call, "call", compile_only)
     monkeypatch.setattr(triton_call, "cores", lambda: 132)
-    name, settings = fused.SUBJECTS[network]
-    subject = fused.Subject(config_files.load(name).replace(settings))
+    subject = fused.Subject()
     for shape, gradient in (fused.BATCH, True), (fused.FRAME, False):
-        jax.eval_shape(subject.call(tuning.USUAL[f"{network} {dtype}"], dtype, shape, gradient))
-    assert len({program.name for program in programs}) == count
+        jax.eval_shape(subject.call(tuning.USUAL[f"ldasr {dtype}"], dtype, shape, gradient))
+    assert len({program.name for program in programs}) == 6
     for program in programs:
         assert "wgmma" in program.asm["ptx"] or program.name == "place"
         assert program.asm["cubin"]
@@ -51,13 +49,12 @@ def test_they_serve_only_where_they_suit_and_are_asked_for(monkeypatch, tmp_path
         fused.main([])
     monkeypatch.setattr(triton_call, "capability", lambda: 86)
     assert chosen() == tuning.USUAL["ldasr bfloat16"]
-    assert chosen("lnlcn_x2") == tuning.USUAL["lnlcn bfloat16"]
-    others = [chosen(width="32"), chosen(fusion="add"), chosen(attention_blocks="even"), chosen("lnlcn_x2", width="32")]
+    others = [chosen(width="32"), chosen(fusion="add"), chosen(attention_blocks="even"), chosen("lnlcn_x2", width="40")]
     assert others == [None] * 4
     tuned = tuning.USUAL["ldasr bfloat16"]._replace(refine=fused.LAUNCHES[-1])
     tuning.write(tmp_path / "tiles.json", {"ldasr bfloat16": tuned})
     monkeypatch.setenv("JSR_FUSED", str(tmp_path / "tiles.json"))
-    assert (chosen(), chosen("lnlcn_x2")) == (tuned, tuning.USUAL["lnlcn bfloat16"])
+    assert chosen() == tuned
     monkeypatch.setenv("JSR_FUSED", "yes")
     with pytest.raises(InputError, match="JSR_FUSED is yes"):
         chosen()
@@ -80,7 +77,7 @@ def test_the_command_writes_each_kernels_fastest_tiles_only_if_they_agree(fault,
     monkeypatch.setattr(fused.Subject, "call", call)
     monkeypatch.setattr(fused, "gpu_kernels", kernels)
     with pytest.raises(SystemExit, match="do not agree") if fault else contextlib.nullcontext():
-        fused.main(["--networks", "ldasr", "--no-timing", "--tune", str(path := tmp_path / "tiles.json")])
+        fused.main(["--no-timing", "--tune", str(path := tmp_path / "tiles.json")])
     assert path.exists() == (not fault)
     if not fault:
         wanted = tuning.USUAL["ldasr float32"]._replace(forward=fused.LAUNCHES[3], gradients=fused.LAUNCHES[7])

@@ -1,6 +1,6 @@
 """Where the Triton kernels serve, and with which tiles.
 
-They have never run on a GPU, so they are off unless JSR_FUSED is set. `python -m benchmarks.fused` checks them.
+They are off unless JSR_FUSED is set. `python -m benchmarks.fused` checks and times them.
 """
 
 import json
@@ -45,8 +45,6 @@ class Tuning(NamedTuple):
 USUAL = {
     "ldasr bfloat16": Tuning(Launch(64, 2, 4, 1, True), Launch(64, 2, 4, 1, True), Launch(64, 1, 8, 3)),
     "ldasr float32": Tuning(Launch(64, 2, 4, 1), Launch(64, 2, 4, 1), Launch(32, 1, 8, 2)),
-    "lnlcn bfloat16": Tuning(Launch(64, 1, 4, 3), Launch(64, 1, 4, 3), Launch(64, 1, 8, 2)),
-    "lnlcn float32": Tuning(Launch(64, 1, 4, 2), Launch(64, 1, 4, 2), Launch(16, 1, 8, 2)),
 }
 
 
@@ -87,6 +85,4 @@ def _switch() -> str:
 
 
 def _suits(config: ModelConfig) -> bool:
-    if config.name == "lnlcn":
-        return config.width == 64
     return config.has_usual_blocks() and config.width == 40
