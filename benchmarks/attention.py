@@ -8,6 +8,7 @@ import jax.numpy as jnp
 
 from benchmarks.timing import Job, interleaved
 from jsr import plots, runtime
+from jsr.models.layers import as_rows
 from jsr.models.lnlca import LNLCA
 
 SIDES, _MOST_BYTES = (32, 48, 64, 96, 128, 256, 512), 4e9
@@ -15,8 +16,8 @@ SIDES, _MOST_BYTES = (32, 48, 64, 96, 128, 256, 512), 4e9
 
 def quadratic(module: LNLCA, x: jax.Array) -> jax.Array:
     """With the same queries, keys and values, and without the learned scores."""
-    queries, keys = module._amplify(module.query(x)), module._amplify(module.key(x))
-    return x + 0.1 * (jax.nn.softmax(queries @ keys.mT) @ module._values(x)).reshape(x.shape)
+    queries, keys = module.amplify(module.query(x)), module.amplify(module.key(x))
+    return x + 0.1 * (jax.nn.softmax(queries @ keys.mT) @ as_rows(module.value(x))).reshape(x.shape)
 
 
 def measure(method: Any, side: int) -> tuple[float, float]:

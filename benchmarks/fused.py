@@ -18,11 +18,13 @@ from jax.flatten_util import ravel_pytree
 from benchmarks import jobs
 from benchmarks.timing import Job, gpu_kernels, interleaved
 from jsr import config_files, models, runtime
+from jsr.backends.padding import confined
+from jsr.backends.shortcuts import intercepted, shortcuts
+from jsr.backends.triton import tuning
+from jsr.backends.triton.fused import Kernels
+from jsr.backends.triton.triton_call import Launch
+from jsr.backends.triton.tuning import Tuning
 from jsr.config import Config
-from jsr.inference.padding import confined
-from jsr.models.kernels import tuning
-from jsr.models.kernels.triton_call import Launch
-from jsr.models.kernels.tuning import Tuning
 
 type Shape = tuple[int, int, int]
 
@@ -48,7 +50,8 @@ class Subject:
 
     def call(self, tiles: Tuning | None, dtype: str, shape: Shape, gradient: bool) -> Callable[[], Any]:
         """Without a gradient, the last rows and columns are padding."""
-        network = models.fused(models.build(self.config, dtype), tiles and tiles._replace(has_gradient=gradient))
+        network = models.build(self.config, dtype)
+        forms = [Kernels(tiles._replace(has_gradient=gradient))] if tiles else []
         lr = np.random.default_rng(0).normal(size=(*shape, self.config.model.channels)).astype(np.float32)
         size = np.array(shape[1:], np.int32) - (1, 2)
 
@@ -56,9 +59,10 @@ class Subject:
         @jax.default_matmul_precision("highest")
         def run(weights: models.Weights, lr: jax.Array, size: jax.Array) -> dict[str, Any]:
             if gradient:
-                sr, pull_back = jax.vjp(lambda weights: network.apply(models.variables(weights), lr), weights)
+                with intercepted(*(form() for form in forms), shortcuts()):
+                    sr, pull_back = jax.vjp(lambda weights: network.apply(models.variables(weights), lr), weights)
                 return {"result": sr, "gradient": pull_back(jnp.sin(3 * sr))}
-            with confined(shape[1:], size):
+            with intercepted(*(form(shape[1:], size) for form in (*forms, confined)), shortcuts()):
                 sr = network.apply(models.variables(weights), lr)
             return {"result": sr[:, : -self.config.scale, : -2 * self.config.scale]}
 
@@ -103,8 +107,11 @@ def _distance(ours: Any, wanted: Any) -> float:
 def time_whole_step(config: Config, tiles: Tuning) -> None:
     """JSR_FUSED also widens XLA's CUDA graphs, so the kernels must beat the plain modules with and without that."""
     model, forms = jobs.untrained(config), {}
-    for name, switch, chosen in (("plain", "0", None), ("graphs", "1", None), ("fused", "1", tiles)):
-        with mock.patch.dict(os.environ, JSR_FUSED=switch), mock.patch.object(tuning, "chosen", return_value=chosen):
+    for name, switch, chosen in (("plain", "0", None), ("graphs", "1", None), ("fused", "1", Kernels(tiles))):
+        with (
+            mock.patch.dict(os.environ, JSR_FUSED=switch),
+            mock.patch("jsr.backends.triton.fused.for_training", return_value=chosen),
+        ):
             forms[name] = jobs.training_step(model)
     plain, graphs, fused = interleaved(forms, 3).values()
     gain = min(plain, graphs) / fused

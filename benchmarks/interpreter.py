@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from jax.experimental.buffer_callback import buffer_callback
 
-from jsr.models.kernels import triton_call
+from jsr.backends.triton import triton_call
 
 launched: list[str] = []  # The kernels' names.
 _lock = threading.Lock()

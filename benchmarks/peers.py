@@ -11,9 +11,9 @@ import numpy as np
 import torch
 
 from benchmarks.timing import Job
-from jsr.exporting import export
+from jsr.exporting.formats import export
+from jsr.exporting.to_torch import twin as twin_of
 from jsr.inference.model import Network
-from jsr.io.torch_weights import to_module
 from jsr.io.weights import WeightsFile
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -103,7 +103,7 @@ def _prepare(model: Network, tuning: Tuning) -> torch.nn.Module:
     torch.backends.cudnn.benchmark = True
     # TF32 keeps 11 bits, so it is not what jsr means by float32.
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = tuning.bfloat16
-    network = to_module(WeightsFile(model.config, model.weights, {})).to(DEVICE)
+    network = twin_of(WeightsFile(model.config, model.weights, {})).to(DEVICE)
     if tuning.channels_last:
         network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     if tuning.compiled:

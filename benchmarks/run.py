@@ -12,8 +12,9 @@ import torch
 from benchmarks import peers
 from benchmarks.jobs import NETWORKS, frame_for, training_step, untrained
 from benchmarks.timing import Job, gpu_kernels, interleaved
-from jsr import config_files, devices, models, runtime
+from jsr import config_files, devices, runtime
 from jsr.inference.model import Network
+from jsr.models import cost
 
 
 def training_jobs(model: Network, names: Sequence[str]) -> dict[str, Job]:
@@ -49,9 +50,9 @@ def product_rate(dtype: str) -> float:
 def time_training(model: Network, names: Sequence[str], rounds: int) -> dict[str, float]:
     config = model.config
     count, side = config.train.batch_size, config.data.lr_patch * model.scale
-    jobs, cost = training_jobs(model, names), 3 * count * models.multiply_adds(config, side, side)
+    jobs, products = training_jobs(model, names), 3 * count * cost.multiply_adds(config, side, side)
     seconds = interleaved(jobs, rounds)
-    print(row(f"{config.model.name} step, {count} patches", seconds, names, cost), flush=True)
+    print(row(f"{config.model.name} step, {count} patches", seconds, names, products), flush=True)
     if jax.default_backend() == "gpu":
         kernels = gpu_kernels(jobs["jsr"], 5)
         share = sum(kernel.seconds for kernel in kernels) / 5 / seconds["jsr"]
@@ -94,8 +95,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         upscalers = {name: peers.upscaler(model, name) for name in names}
         for size in sizes if arguments.sizes is None else arguments.sizes:
             seconds = interleaved(upscale_jobs(model, upscalers, size), arguments.rounds)
-            cost = models.multiply_adds(model.config, *(int(side) * model.scale for side in size.split("x")))
-            print(row(f"{network} upscale {size.replace('x', '×')}", seconds, names, cost), flush=True)
+            products = cost.multiply_adds(model.config, *(int(side) * model.scale for side in size.split("x")))
+            print(row(f"{network} upscale {size.replace('x', '×')}", seconds, names, products), flush=True)
             timings.append(seconds)
     if arguments.goal:
         least = min(seconds[name] / seconds["jsr"] for seconds in timings for name in seconds.keys() - {"jsr"})

@@ -1,74 +1,48 @@
-"""The settings of a training run: typed, frozen and checked. The defaults are the LDASRNet paper's recipe."""
+"""The settings of a training run: typed, frozen and checked. The defaults are the LDASRNet paper's recipe.
+
+A network's own settings are the fields of its Flax module.
+"""
 
 import dataclasses
-import math
-import numbers
-import os
-import re
 import typing
 from collections.abc import Mapping
 from typing import Any, Literal
 
 from ml_collections import ConfigDict
 
-from jsr.errors import InputError, did_you_mean
+from jsr.errors import InputError, did_you_mean, from_users_code
+from jsr.registry import NETWORKS
+from jsr.settings import Setting, declared_by, number
 
-Scale = Literal[2, 3, 4]
+SCALES = range(1, 9)
 Normalisation = Literal["range", "standard"]
 Mixing = Literal["blend", "rgb_permute", "mixup", "cutout", "cutmix", "cutmixup", "cutblur"]
 Degradation = Literal["bicubic", "bd", "camera", "sensor"]
-Branch = Literal["attention", "plain", "channel", "pixel"]  # Attention is channel and then pixel attention.
 SYNTHETIC, TFDS = "synthetic", "tfds:"
 DATA_PATHS = ("data.train", "data.train_lr", "data.val", "data.val_lr")
-LEAKY_SLOPE = 0.2  # Of LDASRNet's activation.
-CONTRASTIVE_RANKS = ((1, 15), (51, 65))  # A query's related and unrelated keys, counted from its best.
-
-
-def _number(default: float, low: float, high: float = math.inf, only: str = "") -> Any:
-    return dataclasses.field(default=default, metadata={"bounds": (low, high), "only": only})
-
-
-def _only(network: str, default: Any) -> Any:
-    """A setting that means nothing to other networks, which therefore refuse a change to it."""
-    return dataclasses.field(default=default, metadata={"only": network})
+# A module that has a field of one of these names is given this setting's value in it.
+GIVEN_FIELDS = {
+    "scale": "scale",
+    "channels": "model.channels",
+    "normalise": "model.normalise",
+    "rematerialise": "train.rematerialise",
+    "scan": "train.scan",
+}
+# Format 1 has stored the settings of both papers' networks in every config.
+_PAPERS_NETWORKS = ("ldasr", "lnlcn")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ModelConfig:
-    name: Literal["ldasr", "lnlcn"] = "ldasr"
+    name: str = "ldasr"
     channels: Literal[1, 3] = 3
-    width: int = _number(40, 4, 1024)
-    blocks: int = _number(16, 1, 256)  # In LNLCN, in each group.
     normalise: Normalisation = "range"
-    zero_output: bool = False  # Start the last layer at zero.
-    branches: tuple[Branch, ...] = _only("ldasr", ("attention", "plain"))
-    fusion: Literal["dynamic", "add", "concat", "adaptive"] = _only("ldasr", "dynamic")
-    plain_size: Literal[1, 3] = _only("ldasr", 3)
-    attention_blocks: str = _only("ldasr", "all")
-    groups: int = _number(20, 1, 256, only="lnlcn")
-    non_local: bool = _only("lnlcn", True)
-    features: int = _number(128, 1, 65_536, only="lnlcn")
-    amplification: float = _number(6.0, 0.01, 100, only="lnlcn")
+    own: tuple[tuple[str, Any], ...] = ()  # The network's own settings, which also read as attributes.
 
-    def branches_by_block(self) -> list[tuple[Branch, ...]]:
-        """A block without attention is a plain residual block."""
-        every, half = range(1, self.blocks + 1), self.blocks // 2
-        named = {"all": every, "none": (), "first_half": every[:half], "second_half": every[half:], "even": every[1::2]}
-        chosen: set[int] = set()
-        for word in re.findall(r"[^\s,;()\[\]{}]+", self.attention_blocks.lower()) or [""]:
-            if word not in named and word not in map(str, every):
-                raise InputError(
-                    f"model.attention_blocks cannot hold {word!r}; use numbers from 1 to {self.blocks}, "
-                    f"or {', '.join(named)}."
-                )
-            chosen.update(named[word] if word in named else [int(word)])
-        return [self.branches if number in chosen else ("plain",) for number in every]
-
-    def has_usual_blocks(self) -> bool:
-        """Whether this is LDASRNet, with all its blocks as the paper draws them."""
-        usual = ModelConfig()
-        same = all(getattr(self, key) == getattr(usual, key) for key in ("name", "fusion", "plain_size"))
-        return same and {*self.branches_by_block()} == {usual.branches}
+    def __getattr__(self, key: str) -> Any:
+        if key not in (own := dict(self.own)):
+            raise AttributeError(f"model.{key} is not a setting of {self.name}")
+        return own[key]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -77,10 +51,10 @@ class DataConfig:
     train_lr: str = ""  # Real LR partners of `train`. Without them, `degradation` makes the LR frames.
     val: str = ""
     val_lr: str = ""
-    holdout: int = _number(8, 1)  # The most training frames to validate on when `val` is not given.
-    lr_patch: int = _number(48, 8, 4096)
+    holdout: int = number(8, 1)  # The most training frames to validate on when `val` is not given.
+    lr_patch: int = number(48, 8, 4096)
     degradation: Degradation = "bicubic"
-    device_gigabytes: float = _number(1.0, 0, 2)  # Larger training data is read from a cache on disk.
+    device_gigabytes: float = number(1.0, 0, 2)  # Larger training data is read from a cache on disk.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -88,57 +62,58 @@ class AugmentConfig:
     flips: bool = True
     permute_channels: bool = False
     moda: tuple[Mixing, ...] = typing.get_args(Mixing)
-    candidates: int = _number(1, 1, 16)  # Each patch is the one with the most edges among this many.
-    contrast_share: float = _number(0.0, 0, 1)
+    candidates: int = number(1, 1, 16)  # Each patch is the one with the most edges among this many.
+    contrast_share: float = number(0.0, 0, 1)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class OptimizerConfig:
     name: Literal["adamw", "adam", "muon"] = "adamw"
-    learning_rate: float = _number(5e-4, 0)
-    schedule: Literal["halving", "linear"] = "halving"
-    halve_every: float = _number(0.1, 1e-3, 1)  # This and the next two are shares of train.steps.
-    warmup: float = _number(0.0, 0, 0.5)
-    cooldown: float = _number(1.0, 1e-3, 1)  # The linear schedule holds its rate until these last steps.
-    weight_decay: float = _number(0.01, 0)
-    beta1: float = _number(0.9, 0, 0.9999)
-    beta2: float = _number(0.999, 0, 0.99999)
-    clip_norm: float = _number(0.0, 0)  # 0 turns clipping off.
+    learning_rate: float = number(5e-4, 0)
+    schedule: Literal["halving", "linear", "cosine"] = "halving"
+    halve_every: float = number(0.1, 1e-3, 1)  # This and the next two are shares of train.steps.
+    warmup: float = number(0.0, 0, 0.5)
+    cooldown: float = number(1.0, 1e-3, 1)  # Linear and cosine hold their rate until these last steps.
+    weight_decay: float = number(0.01, 0)
+    beta1: float = number(0.9, 0, 0.9999)
+    beta2: float = number(0.999, 0, 0.99999)
+    clip_norm: float = number(0.0, 0)  # 0 turns clipping off.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TrainConfig:
-    steps: int = _number(59_400, 1, 10**9)
-    batch_size: int = _number(32, 1, 65_536)
-    accumulate: int = _number(1, 1)  # The batch goes through the network in at least this many parts.
-    seed: int = _number(0, 0, 2**31 - 1)
+    steps: int = number(59_400, 1, 10**9)
+    batch_size: int = number(32, 1, 65_536)
+    accumulate: int = number(1, 1)  # The batch goes through the network in at least this many parts.
+    seed: int = number(0, 0, 2**31 - 1)
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    ema: float = _number(0.0, 0, 0.99999)  # 0 scores the weights as they are.
-    rms_share: float = _number(0.0, 0, 1)  # The last share of the steps trains on RMS error, not L1.
-    contrastive: float = _number(0.0, 0, only="lnlcn")  # The weight of the contrastive loss.
-    contrastive_from: float = _number(0.0, 0, 1, only="lnlcn")  # The share of the steps that go without it.
+    ema: float = number(0.0, 0, 0.99999)  # 0 scores the weights as they are.
+    loss: str = "l1"  # A weighted sum of named terms, such as "l1 + 0.1*ssim".
+    rms_share: float = number(0.0, 0, 1)  # In this last share of the steps, RMS error replaces the term l1.
+    contrastive: float = number(0.0, 0)  # The weight of the losses that a network puts on itself.
+    contrastive_from: float = number(0.0, 0, 1)  # The share of the steps that go without it.
     rematerialise: bool = False
-    scan: bool = _only("lnlcn", True)
+    scan: bool = True
     init_from: str = ""
-    validations: int = _number(20, 1)
-    log_every: int = _number(50, 1)
-    checkpoint_seconds: float = _number(120.0, 0)
+    validations: int = number(20, 1)
+    log_every: int = number(50, 1)
+    checkpoint_seconds: float = number(120.0, 0)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class AtgConfig:
     """Two phases after the main one. Their lengths are shares of train.steps."""
 
-    share: float = _number(0.0, 0, 100)  # 0 leaves both out.
-    localiser_share: float = _number(0.02, 0, 100)
-    learning_rate: float = _number(1e-5, 0)
+    share: float = number(0.0, 0, 100)  # 0 leaves both out.
+    localiser_share: float = number(0.02, 0, 100)
+    learning_rate: float = number(1e-5, 0)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config:
     """The settings of one training run."""
 
-    scale: Scale = 4
+    scale: int = number(4, SCALES[0], SCALES[-1])
     model: ModelConfig = ModelConfig()
     data: DataConfig = DataConfig()
     augment: AugmentConfig = AugmentConfig()
@@ -146,66 +121,87 @@ class Config:
     train: TrainConfig = TrainConfig()
     atg: AtgConfig = AtgConfig()
 
-    def __post_init__(self) -> None:
-        for name, value in self.flat().items():
-            _check(name, value)
-            only = SETTINGS[name].metadata.get("only") or self.model.name
-            if only != self.model.name and value != SETTINGS[name].default:
-                raise InputError(f"{name} applies only to model.name={only}, and this is {self.model.name}.")
-        check_degradation(self.data.degradation, self.scale)
-        _check_branches(self.model)
-        if self.train.contrastive and self.data.lr_patch**2 < (keys := CONTRASTIVE_RANKS[1][1]):
-            raise InputError(
-                f"The contrastive loss ranks {keys} pixels; raise data.lr_patch, or set train.contrastive=0."
-            )
-        if self.data.val_lr and not self.data.val:
-            raise InputError("data.val_lr is set but data.val is not; give the folder of its HR partners.")
-        if self.data.train_lr and self.data.train == SYNTHETIC:
-            raise InputError("data.train_lr is set but data.train is not; give the folder of its HR partners.")
-        if not self.data.train:
-            raise InputError(f"data.train is empty; give a folder, or {SYNTHETIC}.")
-
     def flat(self) -> dict[str, Any]:
         """Every setting under its dotted name."""
-        return _flatten(dataclasses.asdict(self))
+        return _flatten(self.nested())
+
+    def nested(self) -> dict[str, Any]:
+        settings = dataclasses.asdict(self)
+        settings["model"] |= settings["model"].pop("own")
+        return settings
 
     @classmethod
     def from_dict(cls, settings: Mapping[str, Any] | ConfigDict) -> "Config":
-        """From nested or dotted settings. Those left out take their defaults."""
-        groups: dict[str, dict[str, Any]] = {}
+        """A checked config from nested or dotted settings. Those left out take their defaults."""
+        given = _flatten(settings)
+        name = given["model.name"] = str(given.get("model.name", ModelConfig.name)).strip().lower()
+        declared = settings_with(name)
+        for key, value in given.items():
+            others = (network_settings(other) for other in _PAPERS_NETWORKS if key not in declared)
+            if not any(key in other and other[key].default == _hashable(value) for other in others):
+                setting(key, name)
+        config = cls.unchecked({key: each.checked(key, given.get(key, each.default)) for key, each in declared.items()})
+        _check_together(config)
+        return config
+
+    @classmethod
+    def unchecked(cls, settings: Mapping[str, Any]) -> "Config":
+        """A config as a file holds it. Checking it would import its network, and so JAX."""
+        groups: dict[str, dict[str, Any]] = {"": {}, "model": {}}
         for name, value in _flatten(settings).items():
+            if name not in SETTINGS and not name.startswith("model."):
+                raise InputError(f"{name} is not a setting; upgrade jsr.")
             group, _, key = name.rpartition(".")
-            groups.setdefault(group, {})[key] = _plain(value, setting(name).type)
-        top = groups.pop("", {})
+            groups.setdefault(group, {})[key] = _hashable(value)
+        model, top = groups["model"], groups.pop("")
+        model["own"] = tuple((key, model.pop(key)) for key in list(model) if f"model.{key}" not in SETTINGS)
         return cls(**top, **{group: type(getattr(cls, group))(**values) for group, values in groups.items()})
 
     def replace(self, settings: Mapping[str, Any]) -> "Config":
-        """A copy with some settings changed: `config.replace({"train.steps": 600})`."""
-        return Config.from_dict(self.flat() | _flatten(settings))
+        """A checked copy with some settings changed: `config.replace({"train.steps": 600})`."""
+        return Config.from_dict(with_changes(self.flat(), settings))
+
+    def module_fields(self) -> dict[str, Any]:
+        """The values with which the network's Flax module is made."""
+        fields, flat = {field.name for field in dataclasses.fields(NETWORKS[self.model.name])}, self.flat()
+        return dict(self.model.own) | {field: flat[name] for field, name in GIVEN_FIELDS.items() if field in fields}
 
 
-def _fields(kind: Any, prefix: str = "") -> dict[str, dataclasses.Field[Any]]:
-    found: dict[str, dataclasses.Field[Any]] = {}
-    for field in dataclasses.fields(kind):
-        nested = dataclasses.is_dataclass(field.type)
-        found |= _fields(field.type, f"{field.name}.") if nested else {prefix + field.name: field}
-    return found
+SETTINGS = declared_by(Config)  # Those that all networks share.
+for _group in dataclasses.fields(Config)[1:]:
+    SETTINGS |= declared_by(_group.type, f"{_group.name}.")
 
 
-SETTINGS = _fields(Config)
+def network_settings(network: str) -> dict[str, Setting]:
+    not_settings = {f"model.{field}" for field in (*GIVEN_FIELDS, "dtype", "name", "parent")}
+    return {name: each for name, each in declared_by(NETWORKS[network], "model.").items() if name not in not_settings}
 
 
-def setting(name: str) -> dataclasses.Field[Any]:
-    """The declaration of a dotted setting."""
-    if name not in SETTINGS:
-        same_key = [known for known in SETTINGS if known.split(".")[-1] == name.split(".")[-1]]
-        hint = f" Did you mean {same_key[0]}?" if same_key else did_you_mean(name, SETTINGS)
-        raise InputError(f"{name} is not a setting.{hint}")
-    return SETTINGS[name]
+def settings_with(network: str) -> dict[str, Setting]:
+    return SETTINGS | network_settings(network)
 
 
-def stage_factors(scale: int) -> tuple[int, ...]:
-    return (2, 2) if scale == 4 else (scale,)
+def setting(name: str, network: str) -> Setting:
+    """The declaration of a dotted setting, in a config of this network."""
+    if name in (declared := settings_with(network)):
+        return declared[name]
+    if owners := [other for other in NETWORKS.known() if name in network_settings(other)]:
+        raise InputError(f"{name} applies only to model.name={' or '.join(owners)}, and this is {network}.")
+    same_key = [known for known in declared if known.split(".")[-1] == name.split(".")[-1]]
+    hint = f" Did you mean {same_key[0]}?" if same_key else did_you_mean(name, declared)
+    raise InputError(f"{name} is not a setting{f' of {network}' * name.startswith('model.')}.{hint}")
+
+
+def with_changes(settings: Mapping[str, Any] | ConfigDict, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Dotted settings. Another network takes over only those of its own that had been changed from their defaults."""
+    flat, changes = _flatten(settings), _flatten(changes)
+    before = str(flat.get("model.name", ModelConfig.name)).strip().lower()
+    if (after := str(changes.get("model.name", before)).strip().lower()) != before:
+        kept = network_settings(after)
+        for name, declared in network_settings(before).items():
+            if name not in kept or flat.get(name) == declared.default:
+                flat.pop(name, None)
+    return flat | changes
 
 
 def check_degradation(degradation: Degradation, scale: int) -> None:
@@ -213,19 +209,48 @@ def check_degradation(degradation: Degradation, scale: int) -> None:
         raise InputError(f"The bd degradation is defined at scale 3, and the scale is {scale}.")
 
 
-def _check_branches(model: ModelConfig) -> None:
-    model.branches_by_block()
-    parts = [part for name in model.branches for part in (("channel", "pixel") if name == "attention" else (name,))]
-    if len(model.branches) not in (1, 2) or len(set(parts)) < len(parts):
-        raise InputError(
-            f"model.branches is {','.join(model.branches) or 'empty'}; use one branch, or two that differ. "
-            "attention holds both channel and pixel."
-        )
+def _check_together(config: Config) -> None:
+    fields, flat, data = config.module_fields(), config.flat(), config.data
+    for field in ("rematerialise", "scan"):
+        if field not in fields and flat[name := GIVEN_FIELDS[field]] != SETTINGS[name].default:
+            raise InputError(f"{name} applies only to a network with the field `{field}`, unlike {config.model.name}.")
+    with from_users_code(f"The network {config.model.name}"):
+        NETWORKS[config.model.name](**fields)  # A module may check its fields as it is made.
+    check_degradation(data.degradation, config.scale)
+    if data.val_lr and not data.val:
+        raise InputError("data.val_lr is set but data.val is not; give the folder of its HR partners.")
+    if data.train_lr and data.train == SYNTHETIC:
+        raise InputError("data.train_lr is set but data.train is not; give the folder of its HR partners.")
+    if not data.train:
+        raise InputError(f"data.train is empty; give a folder, or {SYNTHETIC}.")
+
+
+class _ModelSection(ConfigDict):
+    """`c.model` in a config file. It holds only what has been set, since the network may yet change."""
+
+    def __getitem__(self, key: str) -> Any:
+        if (
+            key != "name"
+            and key not in self.keys()
+            and f"model.{key}" in (own := network_settings(self["name"].lower()))
+        ):
+            return own[f"model.{key}"].default
+        return super().__getitem__(key)
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        if key == "name" and "name" in self.keys():
+            kept = with_changes({"model": self.to_dict()}, {"model.name": value})
+            for left_behind in [each for each in self.keys() if f"model.{each}" not in kept]:
+                del self[left_behind]
+        super().__setitem__(key, value)
 
 
 def base() -> ConfigDict:
-    """The defaults for a config file to change, locked so that a misspelt field is an error."""
-    return ConfigDict(dataclasses.asdict(Config())).lock()
+    """The defaults for a config file to change. A misspelt field is an error."""
+    settings = ConfigDict(Config().nested())
+    settings.model = _ModelSection(settings.model.to_dict())
+    settings.lock().model.unlock()
+    return settings
 
 
 def _flatten(settings: Mapping[str, Any] | ConfigDict, prefix: str = "") -> dict[str, Any]:
@@ -235,33 +260,5 @@ def _flatten(settings: Mapping[str, Any] | ConfigDict, prefix: str = "") -> dict
     return flat
 
 
-def _plain(value: Any, kind: Any) -> Any:
-    """Lists, paths and NumPy's numbers as the hashable types that JSON holds."""
-    if isinstance(value, list):
-        return tuple(value)
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        return value
-    return int(value) if isinstance(value, numbers.Integral) and kind is not float else float(value)
-
-
-def _check(name: str, value: Any) -> None:
-    field = SETTINGS[name]
-    kind: Any = field.type
-    values = (value,)
-    if typing.get_origin(kind) is tuple:
-        if not isinstance(value, tuple):
-            raise InputError(f"{name} is {value!r}; use a tuple.")
-        kind, values = typing.get_args(kind)[0], value
-    if choices := typing.get_args(kind):
-        for item in values:
-            if item not in choices or type(item) is not type(choices[0]):
-                raise InputError(f"{name} cannot be {item!r}; choose from {', '.join(map(str, choices))}.")
-    elif type(value) is not kind and not (kind is float and type(value) is int):
-        wanted = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}[kind]
-        raise InputError(f"{name} is {value!r}; use {wanted}.")
-    elif "bounds" in field.metadata:
-        low, high = field.metadata["bounds"]
-        if not (low <= value <= high and math.isfinite(value)):
-            raise InputError(f"{name} is {value}; use {low} {'or more' if high == math.inf else f'to {high}'}.")
+def _hashable(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value

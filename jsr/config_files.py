@@ -1,22 +1,18 @@
 """Config files, found by path or by stock name, and the `--config.NAME=VALUE` flags that change them."""
 
-import contextlib
 import os
-import re
-import runpy
-import typing
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from ml_collections import ConfigDict
 
-from jsr.config import Config, setting
-from jsr.errors import InputError
+from jsr.config import Config, ModelConfig, setting, with_changes
+from jsr.errors import InputError, from_users_code
+from jsr.registry import run_users_file
 
 _PACKAGE = Path(__file__).parent
 _FOLDERS = {"config": Path("configs"), "table": Path("configs/tables")}
-_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 def stock(kind: str = "config") -> dict[str, Path]:
@@ -37,10 +33,9 @@ def run_file(name: str | os.PathLike[str], kind: str, take: Callable[[dict[str, 
         if path.stem not in known or path.parent not in (Path(), _FOLDERS[kind]) or path.suffix not in ("", ".py"):
             raise InputError(f"{name} is neither a {kind} file nor a stock {kind} ({', '.join(known)}).")
         path = known[path.stem]
-    try:
-        return path, take(runpy.run_path(str(path)))
-    except Exception as error:  # The file is the user's code, so it can raise anything.
-        raise InputError(f"{path}: {type(error).__name__}: {error}") from error
+    names = run_users_file(path)
+    with from_users_code(str(path)):
+        return path, take(names)
 
 
 def read(name: str | os.PathLike[str]) -> ConfigDict:
@@ -53,21 +48,7 @@ def read(name: str | os.PathLike[str]) -> ConfigDict:
 
 def load(name: str | os.PathLike[str], flags: Mapping[str, str] | None = None) -> Config:
     """A checked config, with the settings that were typed on the command line."""
-    typed = {key: _parse(text, setting(key).type) for key, text in (flags or {}).items()}
-    return Config.from_dict(read(name).to_dict() | typed)
-
-
-def _parse(text: str, kind: Any) -> Any:
-    """Text as the setting's type. What does not parse stays text, for the config's own check to refuse."""
-    if typing.get_origin(kind) is tuple:
-        items = [item for item in re.split(r"""[\s,;()\[\]'"]+""", text) if item and item.lower() != "none"]
-        return tuple(_parse(item, typing.get_args(kind)[0]) for item in items)
-    if choices := typing.get_args(kind):
-        return {str(choice): choice for choice in choices}.get(text.strip().lower(), text)
-    if kind is bool:
-        return _BOOLEANS.get(text.strip().lower(), text)
-    if kind in (int, float):
-        with contextlib.suppress(ValueError):
-            number = float(text)
-            return int(number) if kind is int and number.is_integer() else number
-    return text
+    settings, flags = read(name), flags or {}
+    network = with_changes(settings, flags).get("model.name", ModelConfig.name).strip().lower()
+    typed = {key: setting(key, network).parse(text) for key, text in flags.items()}
+    return Config.from_dict(with_changes(settings, typed))

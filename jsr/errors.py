@@ -1,8 +1,10 @@
 """Failures that are the user's to fix. The commands print them as one line."""
 
+import contextlib
 import difflib
 import sys
-from collections.abc import Iterable, Sequence
+import traceback
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.util import find_spec
 
 
@@ -20,6 +22,24 @@ class DivergedError(JsrError):
 
 class CheckError(JsrError):
     """A result did not pass the check that it must pass to be kept."""
+
+
+class JsrWarning(UserWarning):
+    """A result that is usable, but may not be what the user expects."""
+
+
+@contextlib.contextmanager
+def from_users_code(subject: str) -> Iterator[None]:
+    """Turns whatever a user's code raises into one line that gives the last place outside the installed libraries."""
+    try:
+        yield
+    except JsrError:
+        raise
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)[1:]
+        own = [frame for frame in frames if "-packages" not in frame.filename and not frame.filename.startswith("<")]
+        place = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
+        raise InputError(f"{subject}: {type(error).__name__}: {str(error)[:500]}{place}") from error
 
 
 def require(purpose: str, extra: str, *packages: str) -> None:

@@ -4,8 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jsr.config import Normalisation
-
 type Pixels = Any  # An array of NumPy's or of JAX's.
 
 
@@ -32,7 +30,7 @@ class Levels(NamedTuple):
         return values
 
 
-def levels(image: np.ndarray, normalisation: Normalisation) -> Levels:
+def levels(image: np.ndarray, normalisation: str) -> Levels:
     return full_range(image) if normalisation == "range" else standard(image)
 
 
@@ -84,3 +82,12 @@ def cast(values: Pixels, dtype: Any) -> Pixels:
     rounded -= rounded < 0
     rounded += 0.5
     return rounded.astype(dtype)  # Towards zero.
+
+
+def collapse_grey(image: np.ndarray) -> np.ndarray:
+    """One channel, if all are equal."""
+    return image[..., :1] if image.shape[2] > 1 and (image[..., 1:] == image[..., :1]).all() else image
+
+
+def size_of(image: np.ndarray) -> str:
+    return f"{image.shape[1]}×{image.shape[0]}"

@@ -5,8 +5,8 @@ import pytest
 from benchmarks import absent_gpus, compile_gpu, fused, gpu, run
 from benchmarks.timing import Job, interleaved
 from jsr import runtime
+from jsr.backends.triton import tuning
 from jsr.cli.main import main
-from jsr.models.kernels import tuning
 from tests.helpers import TINY
 
 

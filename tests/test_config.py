@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from jsr import InputError, config_files
-from jsr.config import SETTINGS, Config
+from jsr import InputError, config_files, models
+from jsr.config import Config, settings_with
 from tests.helpers import ROOT
 
 
@@ -48,7 +48,7 @@ def test_flags_are_read_as_their_settings_type(name, text, value):
         ("train.steps", "0", "train.steps is 0; use 1 to"),
         ("optimizer.learning_rate", "nan", "optimizer.learning_rate is nan"),
         ("optimizer.learning_rate", "0,001", "optimizer.learning_rate is '0,001'; use a number"),
-        ("scale", "5", "choose from 2, 3, 4"),
+        ("scale", "9", "scale is 9; use 1 to 8"),
         ("augment.moda", "mixup,cutup", "augment.moda cannot be 'cutup'"),
         ("model.attention_blocks", "0,1", "cannot hold '0'; use numbers from 1 to 16"),
         ("model.branches", "attention,pixel", "two that differ"),
@@ -75,12 +75,12 @@ def test_a_missing_file_is_not_replaced_by_the_stock_config_of_its_name(tmp_path
 
 def test_the_manual_lists_every_setting():
     manual = (ROOT / "docs/training.md").read_text(encoding="utf-8")
-    assert [name for name in SETTINGS if f"`{name}`" not in manual] == []
+    assert [name for name in settings_with("ldasr") | settings_with("lnlcn") if f"`{name}`" not in manual] == []
 
 
 @pytest.mark.parametrize(
     ("text", "numbers"), [("Second_Half", [3, 4]), ("even", [2, 4]), ("{1, 3}", [1, 3]), ("1;even", [1, 2, 4])]
 )
 def test_blocks_with_attention_are_named_or_numbered(text, numbers):
-    model = config_files.load("ldasr_x3", {"model.blocks": "4", "model.attention_blocks": text}).model
+    model = models.build(config_files.load("ldasr_x3", {"model.blocks": "4", "model.attention_blocks": text}))
     assert [n for n, branches in enumerate(model.branches_by_block(), 1) if "attention" in branches] == numbers

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import jsr
-from jsr import exporting
+from jsr.exporting import formats
 from jsr.io.weights import WeightsFile, write_weights
 from tests.helpers import ROOT, needs, random_network, texture, tiny_config
 
@@ -81,6 +81,13 @@ def test_weights_that_are_tuned_in_pytorch_come_back(exported, tmp_path):
     np.testing.assert_allclose(tuned, twin(lr)[0, 0].detach(), atol=1e-4)
 
 
+@pytest.mark.parametrize("key", ["params", "params_ema"])
+def test_a_file_that_basicsr_saved_loads_and_its_average_is_preferred(key, exported, tmp_path, model):
+    state = torch.load(exported)
+    torch.save({"params": {name: 0 * tensor for name, tensor in state.items()}} | {key: state}, tmp_path / "net_g.pth")
+    np.testing.assert_equal(jsr.load(tmp_path / "net_g.pth").weights, model.weights)
+
+
 def test_a_copy_of_the_folder_needs_nothing_but_torch(exported, tmp_path):
     shutil.copytree(ROOT / "jsr/torch", tmp_path / "vendored")
     code = (
@@ -92,8 +99,10 @@ def test_a_copy_of_the_folder_needs_nothing_but_torch(exported, tmp_path):
 
 
 def test_an_export_that_fails_its_check_leaves_no_file(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("jsr.torch.ldasr.activate", torch.relu)
-    cli("export", "ldasr-x2", "--format=torch", f"--out={tmp_path}/m.pt").refused("differs from JAX", "Nothing was")
+    monkeypatch.setattr("jsr.torch.upscaler._mean", lambda x: 1.01 * x.mean((1, 2, 3), keepdim=True))
+    cli("export", "ldasr-x2", "--format=torch", f"--out={tmp_path}/m.pt").refused(
+        "differs from its Flax module", "Nothing was"
+    )
     assert not list(tmp_path.iterdir())
 
 
@@ -110,7 +119,7 @@ def test_bad_requests_are_named(cli, tmp_path, monkeypatch):
     cli("export", "ldasr-x2", "--format=onnx", f"--out={tmp_path}/m.pt").refused("end it in .onnx")
     cli("export", "ldasr-x2", f"--out={tmp_path}/m.bin").refused("--format")
     cli("export", "bicubic", f"--out={tmp_path}/m.pt").refused("no weights")
-    monkeypatch.setitem(exporting.FORMATS, "onnx", exporting.FORMATS["onnx"]._replace(needs=("absent",)))
+    monkeypatch.setitem(formats.FORMATS, "onnx", formats.FORMATS["onnx"]._replace(needs=("absent",)))
     cli("export", "ldasr-x2", f"--out={tmp_path}/m.onnx").refused("needs absent", ".[onnx]")
     torch.save({"weight": torch.ones(1)}, tmp_path / "other.pt")
     cli("info", tmp_path / "other.pt").refused("other.pt holds no jsr model")

@@ -30,5 +30,5 @@ def test_help_imports_nothing_heavy():
 
 
 def test_upscaling_needs_no_extra_and_no_trainer():
-    code = "import sys, jsr.upscaling.jobs; print(*{'torch', 'av', 'orbax', 'optax'} & sys.modules.keys())"
+    code = "import sys, jsr.inference.jobs; print(*{'torch', 'av', 'orbax', 'optax'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).strip() == ""

@@ -90,7 +90,7 @@ class Trial:
         else:
             upscaled = Network("", config, before).upscale(np.float32(_scene(6)[:29, :37] / 255))
         update = np.concatenate([(after[name] - before[name]).ravel() for name in sorted(before)])
-        return dict(zip(METRICS, metrics.T, strict=True)) | {"update": update, "upscale": upscaled}
+        return dict(zip(METRICS, metrics.T, strict=False)) | {"update": update, "upscale": upscaled}
 
 
 def _scene(seed: int) -> np.ndarray:

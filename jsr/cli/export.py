@@ -1,4 +1,4 @@
-"""Write a model for PyTorch or ONNX, or as one weights file. The result is checked against JAX."""
+"""Write a model for PyTorch or ONNX, or as one weights file. The result is checked against the Flax module."""
 
 import argparse
 
@@ -12,8 +12,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from jsr.exporting import export
+    from jsr.exporting.formats import export
 
     difference = export(arguments.model, arguments.out, arguments.format or "", arguments.overwrite)
-    print(f"Wrote {arguments.out}. On images from 0 to 1 it is within {difference:.1e} of JAX.")
+    print(f"Wrote {arguments.out}. On images from 0 to 1 it is within {difference:.1e} of the Flax module.")
     return 0

@@ -1,6 +1,8 @@
-"""Describe a model: its config, parameters and multiply-adds."""
+"""Describe a model: its config, parameters and multiply-adds, and the back end that would run it."""
 
 import argparse
+
+_SIZE = (512, 640)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -9,28 +11,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from jsr import config_files, models
+    from jsr.backends import Task
     from jsr.inference.loading import BASELINES, load_network
+    from jsr.inference.model import Network
+    from jsr.models import cost
 
-    name, notes = arguments.model, {}
+    name = arguments.model
     if name.lower() in BASELINES:
         print(f"{name}: {BASELINES[name.lower()].__doc__}\nparameters: 0")
         return 0
     if config_files.names_a_config(name):
         config = config_files.load(name)
+        network = Network(name, config, models.random_weights(config))
     else:
         network = load_network(name)
-        config, notes = network.config, network.notes
-    height, width = models.COUNTED_SIZE
-    cost = models.multiply_adds(config, height, width)
+    config, (height, width) = network.config, cost.COUNTED_SIZE
     print(f"{name}: {config.model.name} ×{config.scale}")
     print(f"parameters: {models.count_parameters(config):,}")
-    print(f"multiply-adds: {cost / 1e9:.1f} G for a {width}×{height} output")
+    print(f"multiply-adds: {cost.multiply_adds(config, height, width) / 1e9:.1f} G for a {width}×{height} output")
     print(
         "trained on:",
         "real pairs" if config.data.train_lr else f"{config.data.degradation} reductions of its HR frames",
     )
-    for key, value in notes.items():
+    for key, value in network.notes.items():
         print(f"{key}: {value:.3f}" if isinstance(value, float) else f"{key}: {value}")
+    verdicts = list(network.backends.verdicts(Task(_SIZE)))
+    chosen = next(backend for backend, refusal in verdicts if not refusal)
+    print(f"back end: {chosen.name}, for a {_SIZE[1]}×{_SIZE[0]} frame on this machine")
+    for backend, refusal in verdicts:
+        verdict = f"refuses: {refusal}" if refusal else "runs" if backend is chosen else "is next in line"
+        print(f"  {backend.name} {verdict}{'' if refusal else backend.remark()}")
     print("config:")
     for key, value in config.flat().items():
         print(f"  {key} = {value!r}")

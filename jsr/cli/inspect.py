@@ -21,6 +21,8 @@ def run(arguments: argparse.Namespace) -> int:
     from jsr.inference import holes, inside
     from jsr.inference.loading import load_network
     from jsr.io.images import naming, read_pages
+    from jsr.models.ldasr import LDASRNet
+    from jsr.models.lnlcn import LNLCN
 
     image, out = Path(arguments.image).expanduser(), Path(arguments.out).expanduser()
     if out.suffix.lower() not in (".png", ".pdf", ".svg"):
@@ -33,11 +35,14 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError(
             f"{out} is the input." if out.samefile(image) else f"{out} exists; add --overwrite to replace it."
         )
-    if pixel and network.config.model.name != "lnlcn":
+    module = network.flax()[0]
+    if not isinstance(module, LDASRNet | LNLCN):
+        raise InputError(f"Only LDASRNet's and LNLCN's attention can be shown, and {network.name} is neither.")
+    if pixel and not isinstance(module, LNLCN):
         raise InputError(f"--pixel applies only to LNLCN, and {network.name} is {network.config.model.name}.")
     with naming(image, "inspected"):
         lr = inside.as_input(network, holes.fill(page.pixels, page.holes()))
-        if network.config.model.name == "lnlcn":
+        if isinstance(module, LNLCN):
             column, row = map(int, pixel.groups()) if pixel else (lr.shape[1] // 2, lr.shape[0] // 2)
             plot = plots.attention(lr, inside.groups(network, lr, column, row), column, row)
         else:

@@ -2,15 +2,17 @@
 
 import argparse
 import contextlib
+import functools
 import io
 import signal
 import sys
-from collections.abc import Sequence
-from typing import NoReturn
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
 
 import jsr
 from jsr.cli import ablate, check, evaluate, export, info, inspect, train, upscale
-from jsr.errors import InputError, JsrError
+from jsr.errors import InputError, JsrError, JsrWarning
 
 _COMMANDS = {
     "upscale": upscale,
@@ -29,6 +31,13 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message}. See `{self.prog} --help`.")
 
 
+def _show_warning(usual: Callable[..., None], message: Any, category: type[Warning], *place: Any) -> None:
+    if issubclass(category, JsrWarning):
+        print("warning:", message, file=sys.stderr)
+    else:
+        usual(message, category, *place)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 2 for bad input, 1 for a run that failed, 128 + n after signal n."""
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -37,8 +46,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"jsr {jsr.__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, module in _COMMANDS.items():
-        module.add_arguments(
-            commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
+        own = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
+        module.add_arguments(own)
+        own.add_argument(
+            "--plugin",
+            action="append",
+            default=[],
+            metavar="FILE",
+            help="run this file first, for its networks and losses",
         )
     restore = contextlib.ExitStack()
     try:
@@ -47,12 +62,16 @@ def main(argv: Sequence[str] | None = None) -> int:
             arguments.settings = train.parse_settings(rest)
         elif rest:
             commands.choices[arguments.command].error(f"unrecognized arguments: {' '.join(rest)}")
-        from jsr import runtime
+        from jsr import registry, runtime
 
         # So that half-written files go.
         restore.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, lambda n, _: sys.exit(128 + n)))
         runtime.reuse_freed_memory()
         runtime.cache_compilations()
+        restore.enter_context(warnings.catch_warnings())
+        warnings.showwarning = functools.partial(_show_warning, warnings.showwarning)
+        for plugin in arguments.plugin:
+            registry.run_users_file(plugin)
         return _COMMANDS[arguments.command].run(arguments)
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         return 1

@@ -55,10 +55,10 @@ def _crop(frames: Frames, indices: Int[Array, "b k"], corners: Int[Array, "b k 2
     patch = config.data.lr_patch
 
     def with_most_edges(indices: Array, corners: Array) -> Batch:
-        lr = jax.vmap(lambda index, corner: cut(frames, index, corner, patch, 1))(indices, corners)
+        lr = jax.vmap(lambda index, corner: cut(frames, frames.lr, index, corner, patch))(indices, corners)
         edges = sum(jnp.abs(jnp.diff(lr, axis=axis)).mean((1, 2, 3)) for axis in (1, 2))
         best = jnp.argmax(edges * frames.gains[indices])
-        hr = cut(frames, indices[best], corners[best], patch, config.scale)
+        hr = cut(frames, frames.hr, indices[best], corners[best], patch)
         return Batch(lr[best], hr, jnp.full((patch, patch, 1), frames.gains[indices[best]]))
 
     return jax.vmap(with_most_edges)(indices, corners)

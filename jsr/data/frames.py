@@ -1,5 +1,6 @@
 """The training frames in a form that lives on the device, and patches cut from them there."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,7 +12,8 @@ from jaxtyping import Array, Float, Int
 
 from jsr import units
 from jsr.config import Config
-from jsr.data.sources import Pair, collapse_grey
+from jsr.data.sources import Pair
+from jsr.units import collapse_grey
 
 
 class Frame(NamedTuple):
@@ -89,9 +91,10 @@ def lay_out(frames: Sequence[Frame], config: Config, dtype: np.dtype) -> Frames:
     return Frames._make([lr_buffer, hr_buffer, *columns])
 
 
-def cut(frames: Frames, index: Int[Array, ""], corner: Int[Array, " 2"], patch: int, scale: int) -> Array:
-    """A normalised (patch·scale, patch·scale, c) patch at an LR corner: of the LR frame at scale 1, else the HR."""
-    buffer, side = frames.lr if scale == 1 else frames.hr, patch * scale
+def cut(frames: Frames, buffer: Array, index: Int[Array, ""], corner: Int[Array, " 2"], patch: int) -> Array:
+    """A normalised patch of `frames.lr` or `frames.hr`. Its corner and its side are counted in LR pixels."""
+    scale = math.isqrt(len(buffer) // len(frames.lr))
+    side = patch * scale
     (top, left), width = corner * scale, frames.sizes[index, 1] * scale
     row_starts = frames.starts[index] * scale**2 + ((top + jnp.arange(side)) * width + left)[:, None]
     # Whole rows, because accelerators gather single values slowly.

@@ -1,4 +1,4 @@
-"""MATLAB's bicubic `imresize`, which makes nearly every paper's LR frames, and PyTorch's bilinear enlargement."""
+"""MATLAB's bicubic `imresize`, which makes nearly every paper's LR frames."""
 
 import functools
 import math
@@ -6,7 +6,7 @@ import math
 import numpy as np
 import scipy
 
-from jsr.units import Pixels, cast
+from jsr.units import cast
 
 
 def imresize(image: np.ndarray, height: int, width: int) -> np.ndarray:
@@ -18,16 +18,6 @@ def imresize(image: np.ndarray, height: int, width: int) -> np.ndarray:
         rows = _weights(len(image), size) @ image.reshape(len(image), -1).astype(np.float64)
         image = cast(rows, image.dtype).reshape(size, *image.shape[1:]).swapaxes(0, 1)
     return np.ascontiguousarray(image)
-
-
-def bilinear(x: Pixels, scale: int) -> Pixels:
-    """(b, h, w, c) enlarged, with half-pixel centres. Elementwise, so accelerators do not round it."""
-    xp, offsets = x.__array_namespace__(), [(phase + 0.5) / scale - 0.5 for phase in range(scale)]
-    for _ in range(2):
-        before, after = xp.concat([x[:, :1], x[:, :-1]], axis=1), xp.concat([x[:, 1:], x[:, -1:]], axis=1)
-        phases = [x + abs(offset) * ((after if offset > 0 else before) - x) for offset in offsets]
-        x = xp.stack(phases, 2).reshape(x.shape[0], -1, *x.shape[2:]).swapaxes(1, 2)
-    return x
 
 
 def _cubic(x: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ from jsr.data.pairing import match_by_name
 from jsr.errors import InputError
 from jsr.io.files import find_files
 from jsr.io.images import SUFFIXES, naming, read_pages
+from jsr.units import collapse_grey, size_of
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -189,12 +190,3 @@ def make_pair(
         raise InputError(f"{origin} is {size_of(hr)}, too small to reduce {scale} times.")
     hr = hr[: height * scale, : width * scale]
     return Pair(name, origin, DEGRADATIONS[degradation](hr, scale) if lr is None else lr, hr)
-
-
-def collapse_grey(image: np.ndarray) -> np.ndarray:
-    """One channel, if all are equal."""
-    return image[..., :1] if image.shape[2] > 1 and (image[..., 1:] == image[..., :1]).all() else image
-
-
-def size_of(image: np.ndarray) -> str:
-    return f"{image.shape[1]}×{image.shape[0]}"

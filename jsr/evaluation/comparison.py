@@ -45,14 +45,14 @@ def label(model: Contestant) -> str:
     return model.name + " with self-ensemble" * (isinstance(model, Network) and model.self_ensemble)
 
 
-def open_contestants(names: Sequence[str], scale: int | None, self_ensemble: bool) -> dict[int, list[Contestant]]:
+def open_contestants(names: Sequence[Any], scale: int | None, self_ensemble: bool) -> dict[int, list[Contestant]]:
     """By scale, in the order given. Baselines and folders of results take the networks' scale."""
-    folders = {name for name in names if name.lower() not in (*BASELINES, *PRETRAINED) and is_outputs_folder(name)}
-    others = [name for name in names if name not in folders and name.lower() not in BASELINES]
+    folders = {name for name in names if str(name).lower() not in (*BASELINES, *PRETRAINED) and is_outputs_folder(name)}
+    others = [name for name in names if name not in folders and str(name).lower() not in BASELINES]
     networks = {name: load(name, scale, self_ensemble=self_ensemble) for name in others}
     if not (scales := sorted({model.scale for model in networks.values()}) or ([] if scale is None else [scale])):
         kind = " is not a run's folder, and as a folder of results it" * (names[0] in folders)
-        raise InputError(f"{names[0]}{kind} needs a scale; give 2, 3 or 4 (--scale on the command line).")
+        raise InputError(f"{names[0]}{kind} needs a scale; give one (--scale on the command line).")
     by_scale: dict[int, list[Contestant]] = {}
     for each in scales:
         bicubic = load("bicubic", each)
@@ -151,7 +151,7 @@ def thermometry_table(contest: Contest) -> tuple[list[list[str]], str]:
 
 
 def footnote(contests: Sequence[Contest]) -> str:
-    from jsr import models  # Here, so that scoring one model on a CPU does not wait for JAX.
+    from jsr.models import cost  # Here, so that scoring one model on a CPU does not wait for JAX.
 
     methods = dict.fromkeys(
         f"At ×{c.contestants[0].scale}: LR by {c.degradation}; protocol {c.scores[0].protocol.describe()}."
@@ -159,7 +159,7 @@ def footnote(contests: Sequence[Contest]) -> str:
     )
     exact = sum(scores.exact for contest in contests for scores in contest.scores)
     lines = [
-        f"PSNR in dB / SSIM. Multiply-adds are for a {models.COUNTED_SIZE[1]}×{models.COUNTED_SIZE[0]} output.",
+        f"PSNR in dB / SSIM. Multiply-adds are for a {cost.COUNTED_SIZE[1]}×{cost.COUNTED_SIZE[0]} output.",
         *methods,
     ]
     return "\n".join(lines + [f"{exact} came back exactly; their infinite PSNR is left out of the mean."] * bool(exact))
@@ -169,6 +169,7 @@ def _cost(model: Contestant) -> tuple[str, str]:
     if not isinstance(model, Network):
         return "", ""
     from jsr import models
+    from jsr.models import cost
 
-    cost = models.multiply_adds(model.config, *models.COUNTED_SIZE) * (8 if model.self_ensemble else 1)
-    return f"{models.count_parameters(model.config):,}", f"{cost / 1e9:,.1f} G"
+    count = cost.multiply_adds(model.config, *cost.COUNTED_SIZE) * (8 if model.self_ensemble else 1)
+    return f"{models.count_parameters(model.config):,}", f"{count / 1e9:,.1f} G"

@@ -9,14 +9,17 @@ import numpy as np
 
 from jsr import units
 from jsr.data.pairing import bare_name, shortened_names
-from jsr.data.sources import Pair, collapse_grey, images_in, read_frames, size_of
+from jsr.data.sources import Pair, images_in, read_frames
 from jsr.errors import InputError, first_few
 from jsr.io.weights import BEST, LATEST
+from jsr.units import collapse_grey, size_of
 
 _RUN_FILES = (BEST, LATEST, "run.json")
 
 
-def is_outputs_folder(name: str) -> bool:
+def is_outputs_folder(name: object) -> bool:
+    if not isinstance(name, str):
+        return False
     path = Path(name).expanduser()
     return path.is_dir() and not any((path / file).exists() for file in _RUN_FILES)
 

@@ -6,9 +6,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from jsr import units
-from jsr.data.sources import Pair, size_of
+from jsr.data.sources import Pair
 from jsr.errors import InputError
 from jsr.evaluation import metrics
+from jsr.units import size_of
 
 ProtocolName = Literal["standard", "matlab-y"]
 

@@ -10,14 +10,15 @@ import jinja2
 import numpy as np
 from PIL import Image
 
-from jsr.data.sources import Pair, collapse_grey
+from jsr.data.sources import Pair
 from jsr.errors import InputError
 from jsr.evaluation import comparison, text_tables
 from jsr.evaluation.comparison import Contest
-from jsr.evaluation.pictures import PALETTE, busiest_window, paint, shown_range
 from jsr.evaluation.thermometry import Thermometry
 from jsr.inference.holes import enlarge
+from jsr.inference.previews import PALETTE, busiest_window, paint, shown_range
 from jsr.io.files import write_text
+from jsr.units import collapse_grey
 
 PAGE, SCORES = "index.html", "scores.csv"
 MOST_PICTURED = 24  # Of each set, evenly spaced. The tables list every image.

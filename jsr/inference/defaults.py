@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jsr import units
-from jsr.data.sources import collapse_grey
+from jsr.errors import InputError
 from jsr.inference.loading import load
+from jsr.units import collapse_grey
 
 type Kind = Literal["sensor", "colour", "lossy"]
 
@@ -22,8 +23,10 @@ def kind_of(image: np.ndarray, lossy: bool = False) -> Kind:
     return "lossy" if lossy else "sensor"
 
 
-def default_model(kind: Kind, scale: int) -> str:
+def default_model(kind: Kind, scale: int | None) -> str:
     """A network would sharpen what compression left, and end further from the truth than bicubic."""
+    if scale not in (2, 3, 4):
+        raise InputError(f"The scale is {scale}, and the shipped weights are for 2, 3 or 4; give a model for this one.")
     return {"sensor": f"thermal-x{scale}", "colour": f"ldasr-x{scale}", "lossy": "bicubic"}[kind]
 
 

@@ -1,5 +1,6 @@
 """What a network's attention does with one frame."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -8,10 +9,11 @@ import numpy as np
 from flax import linen as nn
 
 from jsr import devices, models, units
-from jsr.data.sources import collapse_grey, size_of
+from jsr.backends.shortcuts import intercepted, shortcuts
 from jsr.errors import InputError
 from jsr.inference.model import Network
 from jsr.models import ldasr, lnlca
+from jsr.units import collapse_grey, size_of
 
 MOST_PIXELS = 1_500_000  # The frame goes through whole.
 
@@ -36,8 +38,8 @@ def as_input(network: Network, frame: np.ndarray) -> np.ndarray:
 def blocks(network: Network, lr: np.ndarray) -> list[BlockView]:
     def look(block: ldasr.Block, x: jax.Array) -> Any:
         h = block.entry(x)
-        means, names = h.mean((1, 2)), set(block.branches)
-        weighed = len(names) == 2 and block.config.fusion != "concat"
+        means, names = block.pool(h), set(block.branches)
+        weighed = len(names) == 2 and block.fusion != "concat"
         gain = block.gate(means)[:, None, None] if "attention" in names else 1.0
         attention = (gain * block.pixel.gain(h * gain)).mean(3)[0] if names & {"attention", "pixel"} else None
         return block.mix(means)[0] if weighed else np.ones(len(names)), attention
@@ -45,7 +47,7 @@ def blocks(network: Network, lr: np.ndarray) -> list[BlockView]:
     seen = _watch(network, lr, ldasr.Block, look)
     return [
         BlockView(dict(zip(branches, weights.tolist(), strict=True)), attention)
-        for index, branches in enumerate(network.config.model.branches_by_block())
+        for index, branches in enumerate(network.flax()[0].branches_by_block())
         for weights, attention in seen[f"blocks_{index}"]["seen"]
     ]
 
@@ -55,8 +57,15 @@ def groups(network: Network, lr: np.ndarray, column: int, row: int) -> list[Grou
         raise InputError(f"{network.name} has no non-local attention to show (model.non_local is false)")
     if not (0 <= row < lr.shape[0] and 0 <= column < lr.shape[1]):
         raise InputError(f"the pixel ({column}, {row}) lies outside its {size_of(lr)}")
-    seen = _watch(network, lr, lnlca.LNLCA, lambda module, x: module.attention(x, row, column)[0])
+    seen = _watch(network, lr, lnlca.LNLCA, functools.partial(attention_of_pixel, row=row, column=column))
     return list(seen["groups"]["lnlca"]["seen"][0])
+
+
+def attention_of_pixel(module: lnlca.LNLCA, x: jax.Array, row: int, column: int) -> jax.Array:
+    """How much one pixel takes from each: one row of the pixel-by-pixel matrix, which is otherwise never formed."""
+    query = module.query_logits(x, module.amplify(module.query(x)))[0, row * x.shape[2] + column]
+    keys = module.key_logits(module.amplify(module.key(x)))[0]
+    return nn.softmax(nn.logsumexp(query + keys, -1)).reshape(x.shape[1:3])
 
 
 def _watch(network: Network, lr: np.ndarray, kind: type, look: Callable[..., Any]) -> Any:
@@ -70,7 +79,7 @@ def _watch(network: Network, lr: np.ndarray, kind: type, look: Callable[..., Any
     @jax.jit
     @devices.products_in("float32")
     def run(variables: Any, lr: jax.Array) -> Any:
-        with nn.intercept_methods(intercept):
+        with intercepted(intercept, shortcuts()):
             module = models.build(network.config.replace({"train.rematerialise": False}))
             return module.apply(variables, lr, mutable="intermediates")[1]["intermediates"]
 

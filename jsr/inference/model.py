@@ -8,14 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jsr import runtime, units
+from jsr import units
+from jsr.backends import Task
+from jsr.backends.choosing import Backends
 from jsr.config import Config
-from jsr.cpu import strips
 from jsr.data.resize import imresize
-from jsr.data.sources import collapse_grey
 from jsr.errors import DivergedError, InputError
 from jsr.inference import holes, readings
 from jsr.io.raster import MAX_PIXELS, nodata_marker
+from jsr.io.weights import WeightsFile
+from jsr.probe import Probe
+from jsr.units import collapse_grey
 
 SMALLEST_TILE = 8
 _LARGEST_VALUE = 1e150  # Its square is still finite.
@@ -110,29 +113,34 @@ class Network(Model):
     self_ensemble = False
     precision = "float32"
 
-    def __init__(self, name: str, config: Config, weights: dict[str, Any], notes: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self,
+        name: str,
+        config: Config,
+        weights: dict[str, Any],
+        notes: dict[str, Any] | None = None,
+        probe: Probe | None = None,
+    ) -> None:
+        """`probe` is what the code at hand is known to give, which spares running the module for it."""
         self.name, self.scale, self.config, self.weights, self.notes = name, config.scale, config, weights, notes or {}
+        self.backends = Backends(name, config, weights, probe)
 
-    # JAX and Numba are slow to import, and most programs need only one.
-    @functools.cached_property
-    def _in_jax(self) -> Any:
-        from jsr.inference.in_jax import Runner
+    def flax(self) -> tuple[Any, dict[str, Any]]:
+        """The Flax module and its variables. `module.apply(variables, lr)` takes normalised (b, h, w, c) images."""
+        from jsr import models
 
-        return Runner(self.config, self.weights)
+        return models.build(self.config), models.variables(self.weights)
 
-    @functools.cached_property
-    def _in_strips(self) -> Any:
-        from jsr.cpu.strips.network import Runner
-
-        return Runner(self.config, self.weights)
+    def to_file(self) -> WeightsFile:
+        return WeightsFile(self.config, self.weights, self.notes, self.backends.from_module)
 
     def keeps(self, image: np.ndarray) -> readings.Keep:
         trained_for = self.config.data.degradation
-        if trained_for == "sensor":
-            return "readings"
-        if not units.holds_readings(image) or image.shape[2] == self.config.model.channels == 3:
+        for_the_eye = not units.holds_readings(image) or image.shape[2] == self.config.model.channels == 3
+        if for_the_eye and trained_for != "sensor":
             return "nothing"
-        return "bounds" if trained_for == "camera" else "readings"  # Undoing a lens's blur moves heat between cells.
+        # Undoing a lens's blur moves heat between cells, and at scale 1 the readings are all that there is to change.
+        return "bounds" if trained_for == "camera" or self.scale == 1 else "readings"
 
     def _upscale(self, image: np.ndarray, valid: np.ndarray, options: Options) -> np.ndarray:
         height, width, channels = image.shape
@@ -156,11 +164,14 @@ class Network(Model):
             levels = units.full_range(frame)
         elif levels and normalisation == "range":  # They are the mean, and twice the deviation.
             levels = units.Levels(levels.origin - 1.5 * levels.unit, 3 * levels.unit)
-        if (levels or normalisation == "standard") and self._is_one_jax_pass(frame, valid, options):
-            result = self._in_jax.upscale_on_gpu(frame, self.precision, levels, not as_in_paper, options.keep)
-            if result is not None:
+        whole, task = bool(valid.all()), Task(frame.shape[:2], options.tile, self.precision)
+        one_pass = whole and not self.self_ensemble and frame.shape[2] == self.config.model.channels
+        if one_pass and (levels or normalisation == "standard") and self.backends.choose(task).stays_on_gpu(task):
+            from jsr.inference import on_device
+
+            run = functools.partial(self.backends.choose(task).run, task=task)
+            if (result := on_device.upscale(run, frame, levels, not as_in_paper, options.keep)) is not None:
                 return result
-        whole = bool(valid.all())
         levels = levels or units.levels(frame if whole else frame[valid], normalisation)
         lr = levels.normalise(frame)
         sr = self._run(lr, options.tile)
@@ -169,20 +180,13 @@ class Network(Model):
             levels = units.without_drift(levels, *measured)
         return readings.finish_in_windows(frame, sr, levels, options.keep)
 
-    def _suits_strips(self, frame: np.ndarray, tile: int | None) -> bool:
-        usual = not tile and self.precision == "float32"
-        return usual and strips.suits(self.config.model, frame[..., 0].size) and runtime.on_cpu()
-
-    def _is_one_jax_pass(self, frame: np.ndarray, valid: np.ndarray, options: Options) -> bool:
-        one_pass = not (self.self_ensemble or options.tile) and frame.shape[2] == self.config.model.channels
-        return one_pass and not self._suits_strips(frame, options.tile) and bool(valid.all())
-
     def _run(self, lr: np.ndarray, tile: int | None) -> np.ndarray:
         """A three-channel network takes grey in all three, and its answers are averaged."""
-        if self._suits_strips(lr, tile):
-            run = self._in_strips.run
-        else:
-            run = functools.partial(self._in_jax.run, precision=self.precision, tile=tile)
+
+        def run(lr: np.ndarray) -> np.ndarray:
+            task = Task(lr.shape[:2], tile, self.precision)
+            return np.asarray(self.backends.choose(task).run(lr, task))
+
         fed = np.broadcast_to(lr, (*lr.shape[:2], self.config.model.channels))
         sr = _mean_over_turns(run, fed) if self.self_ensemble else run(fed)
         if not np.isfinite(sr).all():

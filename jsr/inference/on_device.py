@@ -19,7 +19,9 @@ def upscale(
     keep_mean: bool,
     keep: readings.Keep,
 ) -> np.ndarray | None:
-    """`frame` has no holes, and by default is standardised. None means that the network's output is not finite."""
+    """`frame` has no holes, and by default is standardised. None means that the host must do the work."""
+    if not frame.dtype.isnative or frame.itemsize > 8:
+        return None
     with jax.enable_x64(True):
         on_device = jnp.asarray(frame)
         lr, levels = _before(on_device, levels)

@@ -1,7 +1,8 @@
-"""The networks, as Flax Linen modules: pure functions of weights and a normalised image."""
+"""The networks, as plain Flax Linen modules: pure functions of weights and a normalised image."""
 
+import functools
+import inspect
 import math
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -12,78 +13,96 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from jax.typing import DTypeLike
 
 from jsr.config import Config
-from jsr.models.kernels.tuning import Tuning
-from jsr.models.layers import RANDOM_FEATURES, REPEATED, Execution, Linear
-from jsr.models.ldasr import LDASRNet
-from jsr.models.lnlcn import LNLCN
+from jsr.errors import InputError, from_users_code
+from jsr.models import ldasr, lnlcn  # noqa: F401 (importing registers them)
+from jsr.models.layers import RANDOM_FEATURES, REPEATED
+from jsr.registry import NETWORKS
 
-type Weights = dict[str, Any]  # Arrays under names such as "blocks_3/enter/kernel".
+# Arrays under names such as "blocks_3/enter/kernel". Outside Flax's "params" they are like "batch_stats:norm/mean".
+type Weights = dict[str, Any]
 
-COUNTED_SIZE = (480, 640)  # The output's height and width at which the LDASRNet paper counts multiply-adds.
-NETWORKS: dict[str, Callable[..., nn.Module]] = {"ldasr": LDASRNet, "lnlcn": LNLCN}
+_MULTIPLES = (1, 2, 3, 4, 8, 16, 32, 64)
+_SOWN = ("losses", "intermediates")
 
 
 def build(config: Config, dtype: DTypeLike = jnp.float32) -> nn.Module:
-    execution = Execution(dtype, config.train.rematerialise, config.train.scan)
-    return NETWORKS[config.model.name](config.scale, config.model, execution)
+    """The config's module. `dtype` is for its feature maps, if it has a field of that name."""
+    kind = NETWORKS[config.model.name]
+    given = {"dtype": jnp.dtype(dtype)} if "dtype" in kind.__dataclass_fields__ else {}
+    return kind(**config.module_fields(), **given)
 
 
-def fused(network: Any, tuning: Tuning | None) -> Any:
-    """The same network with its blocks fused. They can then no longer be watched."""
-    return network.clone(execution=network.execution._replace(fused=tuning))
+def mode(module: nn.Module, training: bool) -> dict[str, bool]:
+    """The argument that tells a module with dropout or batch norm whether it is training."""
+    return {name: training for name in ("train", "training") if name in inspect.signature(module.__call__).parameters}
+
+
+def apply(module: nn.Module, variables: Any, lr: Any) -> jax.Array:
+    """`Module.apply`, outside training."""
+    return jnp.asarray(module.apply(variables, lr, **mode(module, False)), jnp.float32)
 
 
 def variables(weights: Weights) -> dict[str, Any]:
     """Weights as `Module.apply` takes them."""
-    return {"params": unflatten_dict(weights, sep="/")}
+    paths = {name.replace(":", "/") if ":" in name else f"params/{name}": array for name, array in weights.items()}
+    return unflatten_dict(paths, sep="/")
+
+
+def as_weights(variables: Any) -> Weights:
+    return {
+        name if collection == "params" else f"{collection}:{name}": array
+        for collection in sorted(variables.keys() - _SOWN)
+        for name, array in flatten_dict(variables[collection], sep="/").items()
+    }
+
+
+def is_trained(name: str) -> bool:
+    return ":" not in name and not name.endswith(RANDOM_FEATURES)
 
 
 def initial_weights(config: Config, key: jax.Array) -> Weights:
-    return flatten_dict(build(config).lazy_init(key, _image(config, 8, 8))["params"], sep="/")
+    module, side = build(config), 17 * size_multiple(config)
+    lr = jax.ShapeDtypeStruct((1, side, side, config.model.channels), jnp.float32)
+    return as_weights(module.lazy_init(key, lr, method=lambda module, lr: module(lr, **mode(module, False))))
 
 
 def random_weights(config: Config) -> Weights:
-    """For checks and timings. They come at once, and no layer starts at zero, so that every part counts."""
+    """Weights for checks and timings. They come at once, and no layer starts at zero, so that every part counts."""
     generator, weights = np.random.default_rng(0), {}
     for name, shape in weight_shapes(config).items():
         inputs = math.prod(shape[name.startswith(REPEATED) : -1]) if name.endswith("kernel") else 100
         weights[name] = np.float32(generator.normal(0, (3 * inputs) ** -0.5 if is_trained(name) else 1, shape))
-    return weights
+    return {name: abs(array) if ":" in name else array for name, array in weights.items()}  # Variances are positive.
 
 
 def weight_shapes(config: Config) -> dict[str, tuple[int, ...]]:
-    shapes = jax.eval_shape(lambda x: build(config).init(jax.random.key(0), x), _image(config, 8, 8))
-    return {name: leaf.shape for name, leaf in flatten_dict(shapes["params"], sep="/").items()}
+    return _examine(build(config), config.model.name, config.model.channels)[1]
 
 
-def is_trained(name: str) -> bool:
-    return not name.endswith(RANDOM_FEATURES)
+def size_multiple(config: Config) -> int:
+    """What the input's height and width must be multiples of, as in a network that pools and then enlarges."""
+    return _examine(build(config), config.model.name, config.model.channels)[0]
 
 
 def count_parameters(config: Config) -> int:
     return sum(math.prod(shape) for name, shape in weight_shapes(config).items() if is_trained(name))
 
 
-def multiply_adds(config: Config, height: int, width: int) -> int:
-    """Those of the layers as the paper draws them, before any folding, for an output of this size. A bias is one."""
-    rows, columns, counts = height // config.scale, width // config.scale, {}
-
-    def count(call: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> Any:
-        output, module = call(*args, **kwargs), context.module
-        repeats = config.model.groups if "/".join(module.path).startswith(REPEATED) else 1
-        if isinstance(module, Linear) and context.method_name == "__call__":
-            terms = math.prod(module.get_variable("params", "kernel").shape[:-1]) + module.has_variable(
-                "params", "bias"
-            )
-            counts[module.path] = repeats * output.size * terms
-        elif hasattr(module, "products") and context.method_name == "__call__":
-            counts[module.path] = repeats * module.products(output.shape)
-        return output
-
-    with nn.intercept_methods(count):
-        jax.eval_shape(lambda x: build(config).init(jax.random.key(0), x), _image(config, rows, columns))
-    return round(sum(counts.values()) * height * width / (rows * columns * config.scale**2))
-
-
-def _image(config: Config, height: int, width: int) -> jax.ShapeDtypeStruct:
-    return jax.ShapeDtypeStruct((1, height, width, config.model.channels), jnp.float32)
+@functools.cache
+def _examine(module: Any, name: str, channels: int) -> tuple[int, dict[str, tuple[int, ...]]]:
+    """The least multiple at which the module gives an image of the right size, and the shapes of its weights."""
+    init = functools.partial(module.init_with_output, **mode(module, False))
+    faults = []
+    for multiple in _MULTIPLES:
+        lr = jax.ShapeDtypeStruct((2, 17 * multiple, 23 * multiple, channels), jnp.float32)
+        try:
+            with from_users_code(f"The network {name} does not run"):
+                sr, shapes = jax.eval_shape(init, jax.random.key(0), lr)
+            wanted = (2, lr.shape[1] * module.scale, lr.shape[2] * module.scale, channels)
+            if (found := getattr(sr, "shape", type(sr).__name__)) != wanted:
+                raise InputError(f"At scale {module.scale}, {name} must turn {lr.shape} into {wanted}, not {found}.")
+        except InputError as error:
+            faults.append(error)
+        else:
+            return multiple, {key: leaf.shape for key, leaf in as_weights(shapes).items()}
+    raise faults[0]

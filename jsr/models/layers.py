@@ -1,37 +1,27 @@
 """Layers that the networks share. Weights are float32; each layer computes in its input's dtype."""
 
+import dataclasses
 import functools
 import math
-from typing import NamedTuple
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 from flax import linen as nn
-from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-from jsr.models.kernels.convolution import convolve, enlarge_and_convolve, shuffle
-from jsr.models.kernels.tuning import Tuning
+from jsr.resampling import shuffle
 
 RANDOM_FEATURES = "random_features"  # Weights of this name are drawn once and never trained.
 REPEATED = "groups/"  # Weights under this name have a first axis with one entry for each group.
 
 
-class Execution(NamedTuple):
-    """How a network is computed. Beyond rounding, none of it changes the result."""
-
-    dtype: DTypeLike = jnp.float32  # Of the feature maps; the image itself stays float32.
-    rematerialise: bool = False  # Keep only each block's or group's input, and redo the rest for the gradient.
-    scan: bool = True
-    fused: Tuning | None = None
-
-
 def as_rows(x: Float[Array, "b h w c"]) -> Float[Array, "b n c"]:
-    return x.reshape(len(x), -1, x.shape[-1])
+    return x.reshape(x.shape[0], -1, x.shape[-1])
 
 
 def _at_every_pixel(values: Array, x: Array) -> Array:
-    """Rounded only after they are spread, so that their gradient, a sum over all pixels, is added up in float32."""
+    """Spreads values before rounding them, so that their gradient, a sum over all pixels, is added up in float32."""
     return jnp.broadcast_to(values, x.shape).astype(x.dtype)
 
 
@@ -56,12 +46,22 @@ class Linear(nn.Module):
         return self.param("kernel", uniform, shape), self.param("bias", uniform, shape[-1:]) if bias else None
 
 
-def _add_bias(x: Array, bias: Array | None) -> Array:
+def add_bias(x: Array, bias: Array | None) -> Array:
     return x if bias is None else x + _at_every_pixel(bias, x)
 
 
-class Conv(Linear):
-    """A square convolution that keeps the size, over zeros."""
+class Convolving(Linear):
+    """A layer with a convolution that keeps the size, over zeros. As in `nn.Conv`, a field says how it is computed."""
+
+    conv_general_dilated: Callable[..., Array] = dataclasses.field(default=jax.lax.conv_general_dilated, kw_only=True)
+
+    def convolve(self, x: Float[Array, "b h w i"], kernel: Float[Array, "k k i o"]) -> Float[Array, "b h w o"]:
+        axes = ("NHWC", "HWIO", "NHWC")
+        return self.conv_general_dilated(x, kernel.astype(x.dtype), (1, 1), "SAME", dimension_numbers=axes)
+
+
+class Conv(Convolving):
+    """A square convolution."""
 
     features: int
     size: int = 3
@@ -71,7 +71,7 @@ class Conv(Linear):
     @nn.compact
     def __call__(self, x: Float[Array, "b h w i"]) -> Float[Array, "b h w o"]:
         kernel, bias = self.weights((self.size, self.size, x.shape[-1], self.features), self.bias, self.zero_start)
-        return _add_bias(convolve(x, kernel.astype(x.dtype)), bias)
+        return add_bias(self.convolve(x, kernel), bias)
 
 
 class Dense(Linear):
@@ -96,11 +96,11 @@ class ChannelConv(Linear):
         kernel, bias = self.weights((self.size, 1), self.bias)
         padded = jnp.pad(z, ((0, 0), (self.size // 2, self.size // 2)))
         terms = [padded[:, tap : tap + z.shape[-1]] * kernel[tap] for tap in range(self.size)]
-        return _add_bias(functools.reduce(jnp.add, terms), bias)
+        return add_bias(functools.reduce(jnp.add, terms), bias)
 
 
-class UpsampleConv(Linear):
-    """Nearest-neighbour upsampling and then a 3×3 convolution, without the enlarged map."""
+class UpsampleConv(Convolving):
+    """Nearest-neighbour upsampling and then a 3×3 convolution."""
 
     features: int
     factor: int
@@ -108,10 +108,10 @@ class UpsampleConv(Linear):
     @nn.compact
     def __call__(self, x: Float[Array, "b h w i"]) -> Float[Array, "b H W o"]:
         kernel, bias = self.weights((3, 3, x.shape[3], self.features), bias=True)
-        return _add_bias(enlarge_and_convolve(x, kernel, self.factor), bias)
+        return add_bias(self.convolve(x.repeat(self.factor, 1).repeat(self.factor, 2), kernel), bias)
 
 
-class ShuffleConv(Linear):
+class ShuffleConv(Convolving):
     """A 3×3 convolution and then a pixel shuffle. The outputs are stored in PyTorch's order: channel, row, column."""
 
     features: int
@@ -125,4 +125,4 @@ class ShuffleConv(Linear):
             return weight.reshape(-1, self.features, f * f).mT.reshape(weight.shape).astype(x.dtype)
 
         kernel, bias = jax.tree.map(channels_last, self.weights((3, 3, inputs, self.features * f * f), bias=True))
-        return shuffle(_add_bias(convolve(x, kernel), bias), f)
+        return shuffle(add_bias(self.convolve(x, kernel), bias), f)

@@ -1,31 +1,28 @@
 """LDASRNet, the lightweight dynamic attention network for thermal images."""
 
 import math
+import re
+from typing import Literal
 
 import jax.numpy as jnp
 from flax import linen as nn
-from jaxtyping import Array, Float, Int
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float
 
-from jsr.config import LEAKY_SLOPE, Branch, ModelConfig, stage_factors
-from jsr.data.resize import bilinear
-from jsr.models.kernels import fused_stages, fused_trunk
-from jsr.models.layers import (
-    ChannelConv,
-    Conv,
-    Dense,
-    Execution,
-    UpsampleConv,
-    as_rows,
-    weigh,
-)
+from jsr.errors import InputError
+from jsr.models.layers import ChannelConv, Conv, Dense, UpsampleConv, weigh
+from jsr.registry import network
+from jsr.resampling import bilinear, stage_factors
+from jsr.settings import number
+
+Branch = Literal["attention", "plain", "channel", "pixel"]  # Attention is channel and then pixel attention.
+Fusion = Literal["dynamic", "add", "concat", "adaptive"]
 
 UPSAMPLER_WIDTH = 24
-# How many LR pixels each part reads beyond its own. The stem reads as far as a block.
-BLOCK_REACH, RECONSTRUCTION_REACH = 1, 3
 
 
 def activate(x: Array) -> Array:
-    return nn.leaky_relu(x, LEAKY_SLOPE)
+    return nn.leaky_relu(x, 0.2)
 
 
 def channel_taps(width: int) -> int:
@@ -58,55 +55,54 @@ class Block(nn.Module):
     The paper's ablations are its other branches and fusions. A layer that is never called has no weights.
     """
 
-    config: ModelConfig
+    width: int
     branches: tuple[Branch, ...]
+    fusion: Fusion
+    plain_size: int
 
     def setup(self) -> None:
-        width = self.config.width
-        self.enter = Conv(width, 1, bias=False)
-        self.mix_taps = ChannelConv(channel_taps(width), bias=True)
+        self.enter = Conv(self.width, 1, bias=False)
+        self.mix_taps = ChannelConv(channel_taps(self.width), bias=True)
         self.mix_dense = Dense(2)
-        self.channel_taps = ChannelConv(channel_taps(width), bias=False)
+        self.channel_taps = ChannelConv(channel_taps(self.width), bias=False)
         self.pixel = PixelAttention()
-        self.plain = Conv(width, self.config.plain_size, bias=False)
-        self.leave = Conv(width, 1, bias=False)
+        self.plain = Conv(self.width, self.plain_size, bias=False)
+        self.leave = Conv(self.width, 1, bias=False)
         self.adaptive = AdaptiveWeights()
+
+    def __call__(self, x: Float[Array, "b h w c"]) -> Float[Array, "b h w c"]:
+        h = self.entry(x)
+        means = self.pool(h)
+        paths = [self.branch(name, h, means) for name in self.branches]
+        if len(paths) == 1 or self.fusion == "concat":
+            return x + self.leave(activate(jnp.concatenate(paths, -1)))
+        return x + self.leave(activate(weigh(self.mix(means), *paths)))
 
     def entry(self, x: Float[Array, "b h w c"]) -> Float[Array, "b h w c"]:
         return activate(self.enter(x))
 
-    def sums(self, x: Float[Array, "b h w c"], counted: Float[Array, "h w"]) -> Float[Array, "b c"]:
-        """Of `entry`, over the pixels where `counted` is 1."""
-        return counted.ravel() @ as_rows(self.entry(x))
+    def pool(self, h: Float[Array, "b h w c"]) -> Float[Array, "b c"]:
+        return h.mean((1, 2), dtype=jnp.float32)
 
-    def mix(self, means: Float[Array, "b c"]) -> Float[Array, "b 2"]:
-        """The weights of the two branches."""
-        if self.config.fusion == "dynamic":
-            return nn.softmax(self.mix_logits(means))
-        return jnp.broadcast_to(self.adaptive() if self.config.fusion == "adaptive" else 1.0, (len(means), 2))
-
-    def mix_logits(self, means: Float[Array, "b c"]) -> Float[Array, "b 2"]:
-        return self.mix_dense(nn.relu(self.mix_taps(means)))
-
-    def gate(self, means: Float[Array, "b c"]) -> Float[Array, "b c"]:
-        """Channel attention (CAB)."""
-        return nn.sigmoid(self.channel_taps(means))
-
-    def __call__(self, x: Float[Array, "b h w c"], means: Float[Array, "b c"] | None = None) -> Float[Array, "b h w c"]:
-        """The means of `entry` are all that a block takes from afar. A tile is given those of its whole frame."""
-        h = self.entry(x)
-        means = h.mean((1, 2), dtype=jnp.float32) if means is None else means
-        paths = [self._branch(name, h, means) for name in self.branches]
-        if len(paths) == 1 or self.config.fusion == "concat":
-            return x + self.leave(activate(jnp.concatenate(paths, -1)))
-        return x + self.leave(activate(weigh(self.mix(means), *paths)))
-
-    def _branch(self, name: Branch, h: Float[Array, "b h w c"], means: Float[Array, "b c"]) -> Float[Array, "b h w c"]:
+    def branch(self, name: Branch, h: Float[Array, "b h w c"], means: Float[Array, "b c"]) -> Float[Array, "b h w c"]:
         if name == "plain":
             return self.plain(h)
         if name != "pixel":
             h = weigh(self.gate(means), h)
         return h if name == "channel" else self.pixel(h)
+
+    def gate(self, means: Float[Array, "b c"]) -> Float[Array, "b c"]:
+        """Channel attention (CAB)."""
+        return nn.sigmoid(self.channel_taps(means))
+
+    def mix(self, means: Float[Array, "b c"]) -> Float[Array, "b 2"]:
+        """The weights of the two branches."""
+        if self.fusion == "dynamic":
+            return nn.softmax(self.mix_logits(means))
+        return jnp.broadcast_to(self.adaptive() if self.fusion == "adaptive" else 1.0, (means.shape[0], 2))
+
+    def mix_logits(self, means: Float[Array, "b c"]) -> Float[Array, "b 2"]:
+        return self.mix_dense(nn.relu(self.mix_taps(means)))
 
 
 class Stage(nn.Module):
@@ -121,48 +117,74 @@ class Stage(nn.Module):
         return activate(Conv(UPSAMPLER_WIDTH, name="refine")(x))
 
 
+@network("ldasr")
 class LDASRNet(nn.Module):
     """The whole network (Fig. 3)."""
 
     scale: int
-    config: ModelConfig = ModelConfig()
-    execution: Execution = Execution()
+    channels: int = 3
+    width: int = number(40, 4, 1024)
+    blocks: int = number(16, 1, 256)
+    zero_output: bool = False  # Start the last layer at zero.
+    branches: tuple[Branch, ...] = ("attention", "plain")
+    fusion: Fusion = "dynamic"
+    plain_size: Literal[1, 3] = 3
+    attention_blocks: str = "all"
+    dtype: DTypeLike = jnp.float32  # Of the feature maps; the image itself stays float32.
+    rematerialise: bool = False  # Keep only each block's input, and redo the rest for the gradient.
 
     def setup(self) -> None:
-        self.stem = Conv(self.config.width)
-        block = nn.remat(Block) if self.execution.rematerialise else Block
-        self.blocks = [block(self.config, branches) for branches in self.config.branches_by_block()]
-        self.trunk = Conv(self.config.width)
+        self.stem = Conv(self.width)
+        block = nn.remat(Block) if self.rematerialise else Block
+        self.body = [
+            block(self.width, branches, self.fusion, self.plain_size, name=f"blocks_{index}")
+            for index, branches in enumerate(self.branches_by_block())
+        ]
+        self.trunk = Conv(self.width)
         self.stages = [Stage(factor) for factor in stage_factors(self.scale)]
-        self.out = Conv(self.config.channels, zero_start=self.config.zero_output)
+        self.out = Conv(self.channels, zero_start=self.zero_output)
 
     def __call__(self, lr: Float[Array, "b h w c"]) -> Float[Array, "b H W c"]:
         shallow = self.embed(lr)
-        return self.reconstruct(lr, self.deepen(shallow), shallow)
+        return self.reconstruct(lr, shallow, self.deepen(shallow))
 
-    def deepen(self, x: Float[Array, "b h w d"], size: Int[Array, " 2"] | None = None) -> Float[Array, "b h w d"]:
-        """Through all blocks. Fused ones cannot be confined from outside, so they are told a padded frame's size."""
-        if self.execution.fused and x[0].size <= fused_trunk.MOST_VALUES:
-            weights = [self.variables["params"][f"blocks_{index}"] for index in range(self.config.blocks)]
-            plain = Block(self.config, self.config.branches, parent=None)
-            return fused_trunk.through_blocks(plain, self.execution.fused, weights, x, size)
-        for block in self.blocks:
+    def embed(self, lr: Float[Array, "b h w c"]) -> Float[Array, "b h w d"]:
+        return self.stem(lr.astype(self.dtype))
+
+    def deepen(self, x: Float[Array, "b h w d"]) -> Float[Array, "b h w d"]:
+        for block in self.body:
             x = block(x)
         return x
 
-    def embed(self, lr: Float[Array, "b h w c"]) -> Float[Array, "b h w d"]:
-        return self.stem(lr.astype(self.execution.dtype))
-
-    def reconstruct(
-        self, lr: Float[Array, "b h w c"], deep: Float[Array, "b h w d"], shallow: Array | None = None
-    ) -> Float[Array, "b H W c"]:
-        """A tile makes `shallow` again, which costs less than a second feature map."""
-        shallow = self.embed(lr) if shallow is None else shallow
+    def reconstruct(self, lr: Float[Array, "b h w c"], shallow: Array, deep: Array) -> Float[Array, "b H W c"]:
         return self.upsample(shallow + self.trunk(deep)) + bilinear(jnp.asarray(lr), self.scale)
 
-    def upsample(self, x: Float[Array, "b h w d"], size: Int[Array, " 2"] | None = None) -> Float[Array, "b H W c"]:
-        if (tuning := self.execution.fused) and not tuning.has_gradient:
-            return fused_stages.upsample(tuning, self.variables["params"], stage_factors(self.scale), x, size)
+    def upsample(self, x: Float[Array, "b h w d"]) -> Float[Array, "b H W c"]:
         for stage in self.stages:
             x = stage(x)
         return self.out(x).astype(jnp.float32)
+
+    @nn.nowrap
+    def branches_by_block(self) -> list[tuple[Branch, ...]]:
+        """Each block's branches (Table 1). A block without attention is a plain residual block."""
+        every, half = range(1, self.blocks + 1), self.blocks // 2
+        named = {"all": every, "none": (), "first_half": every[:half], "second_half": every[half:], "even": every[1::2]}
+        chosen: set[int] = set()
+        for word in re.findall(r"[^\s,;()\[\]{}]+", self.attention_blocks.lower()) or [""]:
+            if word not in named and word not in map(str, every):
+                raise InputError(
+                    f"model.attention_blocks cannot hold {word!r}; use numbers from 1 to {self.blocks}, "
+                    f"or {', '.join(named)}."
+                )
+            chosen.update(named[word] if word in named else [int(word)])
+        return [self.branches if each in chosen else ("plain",) for each in every]
+
+    def __post_init__(self) -> None:
+        self.branches_by_block()
+        parts = [part for name in self.branches for part in (("channel", "pixel") if name == "attention" else (name,))]
+        if len(self.branches) not in (1, 2) or len(set(parts)) < len(parts):
+            raise InputError(
+                f"model.branches is {','.join(self.branches) or 'empty'}; use one branch, or two that differ. "
+                "attention holds both channel and pixel."
+            )
+        super().__post_init__()

@@ -9,12 +9,13 @@ from flax import linen as nn
 from jax import lax, random
 from jaxtyping import Array, Float
 
-from jsr.config import CONTRASTIVE_RANKS
+from jsr.errors import InputError
 from jsr.models.layers import RANDOM_FEATURES, Conv, as_rows
 
 RESIDUAL_SCALE = 0.1
 MARGIN = 1.0
 SAMPLED_QUERIES = 128
+CONTRASTIVE_RANKS = ((1, 15), (51, 65))  # A query's related and unrelated keys, counted from its best.
 _SHORTEST = 5e-5  # A shorter vector is not stretched to full length, so that zero has a gradient.
 
 
@@ -32,22 +33,13 @@ def orthogonal_features(key: Array, count: int, size: int) -> Float[Array, "coun
     return directions * jnp.linalg.norm(random.normal(length_key, (count, size)), axis=1, keepdims=True)
 
 
-def gather(key_logits: Float[Array, "b n r"], values: Float[Array, "b n c"]) -> Context:
-    largest = lax.stop_gradient(key_logits.max(1))
-    weights = jnp.exp(key_logits - largest[:, None])
-    mass = weights.sum(1)
-    return Context(largest + jnp.log(mass), weights.mT @ values / mass[..., None])
-
-
-def merge(parts: Context) -> Context:
-    """The context of a whole image from those of its parts, which lie along the first axis."""
-    shares = nn.softmax(parts.log_mass, 0)[..., None]
-    return Context(nn.logsumexp(parts.log_mass, 0), (shares * parts.values).sum(0))
-
-
 def contrastive_loss(queries: Float[Array, "b m d"], keys: Float[Array, "b n d"]) -> Float[Array, ""]:
     """ENLCA's hinge: a query's best keys must outscore middling ones by the margin."""
     best, middling = (slice(first - 1, last) for first, last in CONTRASTIVE_RANKS)
+    if keys.shape[1] < middling.stop:
+        raise InputError(
+            f"The contrastive loss ranks {middling.stop} pixels; raise data.lr_patch, or set train.contrastive=0."
+        )
     # Without the barrier XLA merges the slices into the selection, and then sorts every row in full.
     _, ranked = lax.optimization_barrier(lax.top_k(lax.stop_gradient(queries @ keys.mT), middling.stop))
     # Scored again, so that the gradient touches only these keys.
@@ -59,7 +51,7 @@ def contrastive_loss(queries: Float[Array, "b m d"], keys: Float[Array, "b n d"]
 
 
 class LNLCA(nn.Module):
-    """With a random stream named "queries", it also sows its contrastive loss into the collection "losses"."""
+    """Non-local attention. Given a random stream named "queries", it sows its contrastive loss into "losses"."""
 
     width: int
     features: int
@@ -72,46 +64,31 @@ class LNLCA(nn.Module):
         self.hidden, self.similarity = Conv(self.features, 1), Conv(self.features, 1, zero_start=True)
         self.omega = lax.stop_gradient(self.param(RANDOM_FEATURES, orthogonal_features, self.features, size))
 
-    def __call__(self, x: Float[Array, "b h w c"], context: Context | None = None) -> Float[Array, "b h w c"]:
-        """A tile is given the context of its whole frame."""
-        queries = self._amplify(self.query(x))
-        if context is None:
-            keys = self._amplify(self.key(x))
-            context = gather(self._key_logits(keys), self._values(x))
-            if self.has_rng("queries"):
-                # The same places in every image, so that the loss does not depend on how a batch is divided.
-                places = random.randint(self.make_rng("queries"), (SAMPLED_QUERIES,), 0, keys.shape[1])
-                self.sow("losses", "contrastive", contrastive_loss(queries[:, places], keys))
-        logits = self._query_logits(x, queries) + context.log_mass[:, None]
+    def __call__(self, x: Float[Array, "b h w c"]) -> Float[Array, "b h w c"]:
+        queries, keys = self.amplify(self.query(x)), self.amplify(self.key(x))
+        context = self.gather(self.key_logits(keys), as_rows(self.value(x)).astype(jnp.float32))
+        if self.has_rng("queries"):
+            # The same places in every image, so that the loss does not depend on how a batch is divided.
+            places = random.randint(self.make_rng("queries"), (SAMPLED_QUERIES,), 0, keys.shape[1])
+            self.sow("losses", "contrastive", contrastive_loss(queries[:, places], keys))
+        logits = self.query_logits(x, queries) + context.log_mass[:, None]
         weights = jnp.exp(logits - lax.stop_gradient(logits.max(-1, keepdims=True)))
         attended = weights @ context.values * (RESIDUAL_SCALE / weights.sum(-1, keepdims=True))
         return x + attended.reshape(x.shape).astype(x.dtype)
 
-    def context(self, x: Float[Array, "b h w c"], counted: Float[Array, "h w"]) -> Context:
-        """That of the pixels where `counted` is 1."""
-        logits = self._key_logits(self._amplify(self.key(x)))
-        return gather(jnp.where(counted.reshape(-1, 1) > 0, logits, -jnp.inf), self._values(x))
+    def gather(self, key_logits: Float[Array, "b n r"], values: Float[Array, "b n c"]) -> Context:
+        largest = lax.stop_gradient(key_logits.max(1))
+        weights = jnp.exp(key_logits - largest[:, None])
+        mass = weights.sum(1)
+        return Context(largest + jnp.log(mass), weights.mT @ values / mass[..., None])
 
-    def attention(self, x: Float[Array, "b h w c"], row: int, column: int) -> Float[Array, "b h w"]:
-        """How much one pixel takes from each pixel: one row of the n×n matrix that is otherwise never formed."""
-        query = self._query_logits(x, self._amplify(self.query(x)))[:, None, row * x.shape[2] + column]
-        return nn.softmax(nn.logsumexp(query + self._key_logits(self._amplify(self.key(x))), -1)).reshape(x.shape[:3])
-
-    @nn.nowrap
-    def products(self, shape: tuple[int, ...]) -> int:
-        """The multiply-adds outside its layers: two projections on the features, gathering and spreading."""
-        return math.prod(shape[:3]) * self.features * 2 * (self.width // 4 + self.width)
-
-    def _amplify(self, x: Float[Array, "b h w d"]) -> Float[Array, "b n d"]:
+    def amplify(self, x: Float[Array, "b h w d"]) -> Float[Array, "b n d"]:
         x = as_rows(x).astype(jnp.float32)
         return x * self.amplification**0.5 * lax.rsqrt(jnp.maximum(jnp.square(x).sum(-1, keepdims=True), _SHORTEST**2))
 
-    def _key_logits(self, keys: Float[Array, "b n d"]) -> Float[Array, "b n r"]:
+    def key_logits(self, keys: Float[Array, "b n d"]) -> Float[Array, "b n r"]:
         return keys @ self.omega.T - 0.5 * jnp.square(keys).sum(-1, keepdims=True)
 
-    def _query_logits(self, x: Float[Array, "b h w c"], queries: Float[Array, "b n d"]) -> Float[Array, "b n r"]:
+    def query_logits(self, x: Float[Array, "b h w c"], queries: Float[Array, "b n d"]) -> Float[Array, "b n r"]:
         learned = self.similarity(nn.relu(self.hidden(nn.relu(self.embed(x)))))
         return queries @ self.omega.T + as_rows(learned)
-
-    def _values(self, x: Float[Array, "b h w c"]) -> Float[Array, "b n c"]:
-        return as_rows(self.value(x)).astype(jnp.float32)

@@ -3,22 +3,17 @@
 import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
+from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-from jsr.config import ModelConfig, stage_factors
-from jsr.models.layers import Conv, Execution, ShuffleConv
-from jsr.models.lnlca import LNLCA, Context
-from jsr.models.soca import SOCA, Moments
+from jsr.models.layers import Conv, ShuffleConv
+from jsr.models.lnlca import LNLCA
+from jsr.models.soca import SOCA
+from jsr.registry import network
+from jsr.resampling import stage_factors
+from jsr.settings import number
 
 DIV2K_MEAN = (0.4488, 0.4371, 0.4040)
-# How many LR pixels each part reads beyond its own, the stem's share of the source included.
-BLOCK_REACH, CONTEXT_REACH, FINISH_REACH, RECONSTRUCTION_REACH = 2, 1, 2, 3
-
-
-def input_mean(config: ModelConfig) -> np.ndarray:
-    """What is taken from the input and given back to the output. Standardised frames are centred already."""
-    mean = np.array(DIV2K_MEAN, np.float32).reshape(config.channels, -1).mean(1)
-    return mean if config.normalise == "range" else 0 * mean
 
 
 class ResidualBlock(nn.Module):
@@ -30,64 +25,70 @@ class ResidualBlock(nn.Module):
 class Group(nn.Module):
     """The deep feature fusion attention group (DFFAG)."""
 
-    config: ModelConfig
+    width: int
+    depth: int
+    non_local: bool
+    features: int
+    amplification: float
 
     def setup(self) -> None:
-        self.blocks = [ResidualBlock() for _ in range(self.config.blocks)]
+        self.blocks = [ResidualBlock() for _ in range(self.depth)]
         self.soca = SOCA()
-        self.lnlca = LNLCA(self.config.width, self.config.features, self.config.amplification)
-        self.leave = Conv(self.config.width)
+        self.lnlca = LNLCA(self.width, self.features, self.amplification)
+        self.leave = Conv(self.width)
 
     def __call__(self, x: Float[Array, "b h w c"], source: Float[Array, "b h w c"]) -> tuple[Array, None]:
-        """In the form that `scan` takes."""
-        return self.finish(x, self.deepen(x), source), None
-
-    def deepen(self, x: Float[Array, "b h w c"]) -> Float[Array, "b h w c"]:
+        """The group's output, in the form that `scan` takes."""
+        deep = x
         for block in self.blocks:
-            x = block(x)
-        return x
+            deep = block(deep)
+        return self.attend(x, deep, source), None
 
-    def context(self, deep: Float[Array, "b h w c"], moments: Moments, counted: Float[Array, "h w"]) -> Context:
-        return self.lnlca.context(self.soca(deep, moments), counted)
-
-    def finish(
-        self, x: Array, deep: Array, source: Array, moments: Moments | None = None, context: Context | None = None
-    ) -> Float[Array, "b h w c"]:
-        """The moments and the context are all that a group takes from afar. A tile is given those of its frame."""
-        deep = self.soca(deep, moments)
-        return source + x + self.leave(self.lnlca(deep, context) if self.config.non_local else deep)
+    def attend(self, x: Array, deep: Array, source: Array) -> Float[Array, "b h w c"]:
+        deep = self.soca(deep)
+        return source + x + self.leave(self.lnlca(deep) if self.non_local else deep)
 
 
+@network("lnlcn")
 class LNLCN(nn.Module):
     """The whole network. The groups' weights are stacked along a first axis, and run as one loop."""
 
     scale: int
-    config: ModelConfig
-    execution: Execution = Execution()
+    channels: int = 3
+    normalise: str = "range"
+    width: int = number(40, 4, 1024)
+    blocks: int = number(16, 1, 256)  # In each group.
+    zero_output: bool = False  # Start the last layer at zero.
+    groups: int = number(20, 1, 256)
+    non_local: bool = True
+    features: int = number(128, 1, 65_536)
+    amplification: float = number(6.0, 0.01, 100)
+    dtype: DTypeLike = jnp.float32  # Of the feature maps; the image itself stays float32.
+    rematerialise: bool = False  # Keep only each group's input, and redo the rest for the gradient.
+    scan: bool = True
 
     def setup(self) -> None:
-        config, execution = self.config, self.execution
-        self.stem = Conv(config.width)
+        self.stem = Conv(self.width)
         self.gamma = self.param("gamma", nn.initializers.zeros, (1,))
-        self.groups = nn.scan(
-            nn.remat(Group, prevent_cse=not execution.scan) if execution.rematerialise else Group,
+        self.body = nn.scan(
+            nn.remat(Group, prevent_cse=not self.scan) if self.rematerialise else Group,
             variable_axes={"params": 0, "losses": 0, "intermediates": 0},
             split_rngs={"params": True, "queries": True},
             in_axes=nn.broadcast,
-            length=config.groups,
-            unroll=1 if execution.scan else config.groups,
+            length=self.groups,
+            unroll=1 if self.scan else self.groups,
             check_constancy_invariants=False,
-        )(config)
-        self.stages = [ShuffleConv(config.width, factor) for factor in stage_factors(self.scale)]
-        self.out = Conv(config.channels, zero_start=config.zero_output)
+        )(self.width, self.blocks, self.non_local, self.features, self.amplification, name="groups")
+        self.stages = [ShuffleConv(self.width, factor) for factor in stage_factors(self.scale)]
+        self.out = Conv(self.channels, zero_start=self.zero_output)
 
     def __call__(self, lr: Float[Array, "b h w c"]) -> Float[Array, "b H W c"]:
         x = self.embed(lr)
         source = self.share(x)
-        return self.reconstruct(self.groups(x, source)[0], source)
+        return self.reconstruct(self.body(x, source)[0], source)
 
     def embed(self, lr: Float[Array, "b h w c"]) -> Float[Array, "b h w d"]:
-        return self.stem((lr - input_mean(self.config)).astype(self.execution.dtype))
+        return self.stem((lr - self.mean_colour()).astype(self.dtype))
 
     def share(self, embedded: Float[Array, "b h w d"]) -> Float[Array, "b h w d"]:
         """The shared source, which is added after every group."""
@@ -97,4 +98,10 @@ class LNLCN(nn.Module):
         x = deep + source
         for stage in self.stages:
             x = stage(x)
-        return self.out(x).astype(jnp.float32) + input_mean(self.config)
+        return self.out(x).astype(jnp.float32) + self.mean_colour()
+
+    @nn.nowrap
+    def mean_colour(self) -> np.ndarray:
+        """What is taken from the input and given back to the output. Standardised frames are centred already."""
+        mean = np.array(DIV2K_MEAN, np.float32).reshape(self.channels, -1).mean(1)
+        return mean if self.normalise == "range" else 0 * mean

@@ -11,6 +11,10 @@ from torch import Tensor, nn
 _UPSAMPLER_WIDTH = 24
 
 
+def stage_factors(scale: int) -> tuple[int, ...]:
+    return {4: (2, 2), 6: (2, 3), 8: (2, 2, 2)}.get(scale, (scale,))
+
+
 def activate(x: Tensor) -> Tensor:
     return F.leaky_relu(x, 0.2)
 
@@ -85,7 +89,7 @@ class LDASRNet(nn.Module):
         self.stem = nn.Conv2d(settings["channels"], width, 3, padding=1)
         self.blocks = nn.Sequential(*(Block(settings, names) for names in settings["branches_by_block"]))
         self.trunk = nn.Conv2d(width, width, 3, padding=1)
-        stages = [Stage(width, 2), Stage(_UPSAMPLER_WIDTH, 2)] if scale == 4 else [Stage(width, scale)]
+        stages = [Stage(_UPSAMPLER_WIDTH if i else width, factor) for i, factor in enumerate(stage_factors(scale))]
         self.stages = nn.Sequential(*stages)
         self.out = nn.Conv2d(_UPSAMPLER_WIDTH, settings["channels"], 3, padding=1)
 

@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from .ldasr import stage_factors
+
 _DIV2K_MEAN = (0.4488, 0.4371, 0.4040)
 
 
@@ -118,7 +120,7 @@ class LNLCN(nn.Module):
         self.stem = _conv(channels, width)
         self.gamma = nn.Parameter(torch.zeros(1))
         self.groups = nn.ModuleList(Group(settings) for _ in range(settings["groups"]))
-        self.stages = nn.Sequential(*(ShuffleConv(width, factor) for factor in ((2, 2) if scale == 4 else (scale,))))
+        self.stages = nn.Sequential(*(ShuffleConv(width, factor) for factor in stage_factors(scale)))
         self.out = _conv(width, channels)
 
     def forward(self, lr: Tensor) -> Tensor:

@@ -9,9 +9,10 @@ from torch import Tensor, nn
 
 from .ldasr import LDASRNet
 from .lnlcn import LNLCN
+from .traced import Traced
 
-FORMAT = 1
-_NETWORKS = {"ldasr": LDASRNet, "lnlcn": LNLCN}
+FORMAT = 2  # Format 1 is the same without "graph", and the twins are still written in it.
+TWINS = {"ldasr": LDASRNet, "lnlcn": LNLCN}
 
 
 class Upscaler(nn.Module):
@@ -29,7 +30,8 @@ class Upscaler(nn.Module):
         settings = header["config"]["model"]
         self.scale, self.channels = header["config"]["scale"], settings["channels"]
         self.standardises = settings["normalise"] == "standard"
-        self.network = _NETWORKS[settings["name"]](self.scale, settings)
+        graph = header.get("graph")
+        self.network = Traced(self.scale, graph) if graph else TWINS[settings["name"]](self.scale, settings)
         # JSON as bytes, so that code which expects only tensors in a state dict keeps working.
         self.register_buffer("header", torch.tensor(list(json.dumps(header).encode()), dtype=torch.uint8))
 
@@ -72,6 +74,9 @@ def load(path: str | os.PathLike[str]) -> Upscaler:
                 f"{path} is not a PyTorch file of plain tensors. Write one with `jsr export MODEL --format=torch`, "
                 "or with torch.save(model.state_dict(), path)."
             ) from error
+    for key in ("params_ema", "params"):  # As BasicSR saves them.
+        if isinstance(state, dict) and isinstance(state.get(key), dict):
+            state = state[key]
     # torch.compile and DistributedDataParallel put a prefix on every name.
     names = [name for name in state if str(name).endswith("header")] if isinstance(state, dict) else []
     if len(names) != 1:

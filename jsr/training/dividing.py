@@ -13,10 +13,10 @@ from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jsr import parallel
+from jsr.backends.shortcuts import compiler_options
 from jsr.config import Config
 from jsr.data.augment import Batch
 from jsr.errors import InputError
-from jsr.models.kernels import tuning
 from jsr.training.stacking import Stacks
 from jsr.training.state import State
 
@@ -86,7 +86,7 @@ def _as_one_program(stages: Stages, mesh: Mesh) -> Step:
         batch = jax.lax.with_sharding_constraint(stages.batch(state, frames), everywhere)
         return stages.update(state, stages.gradients(state, batch))
 
-    options = (_ON_A_GPU if mesh.devices[0].platform == "gpu" else {}) | (tuning.compiler_options() or {})
+    options = (_ON_A_GPU if mesh.devices[0].platform == "gpu" else {}) | (compiler_options() or {})
     return jax.jit(step, in_shardings=everywhere, out_shardings=everywhere, donate_argnums=0, compiler_options=options)
 
 

@@ -9,11 +9,12 @@ from jsr import models
 from jsr.config import SYNTHETIC, Config
 from jsr.data import store
 from jsr.data.frames import Frame
-from jsr.data.sources import Pair, is_folder, open_source, read_all, size_of
+from jsr.data.sources import Pair, is_folder, open_source, read_all
 from jsr.errors import InputError, first_few
 from jsr.evaluation.protocol import Protocol
 from jsr.inference.loading import load_network
 from jsr.training.run_folder import Digests
+from jsr.units import size_of
 
 type Say = Callable[[str], None]
 
@@ -78,7 +79,7 @@ def _hold_out(entries: list[store.Entry], config: Config) -> list[store.Entry]:
 
 
 def load_starting_weights(config: Config, say: Say) -> models.Weights:
-    """Those of train.init_from that fit. Another scale or channel count changes only the outer layers."""
+    """The weights of train.init_from that fit. Another scale or channel count changes only the outer layers."""
     if not (name := config.train.init_from):
         return {}
     try:
@@ -86,11 +87,13 @@ def load_starting_weights(config: Config, say: Say) -> models.Weights:
     except InputError as error:
         raise InputError(f"train.init_from: {error}") from error
     for key in ("name", "width", "blocks", "groups", "features"):
-        theirs, ours = getattr(source.config.model, key), getattr(config.model, key)
+        theirs, ours = getattr(source.config.model, key, None), getattr(config.model, key, None)
         if theirs != ours:
             raise InputError(f"train.init_from: {name} has model.{key}={theirs}, but this config has {ours}.")
     shapes = models.weight_shapes(config)
     weights = {key: array for key, array in source.weights.items() if shapes.get(key) == array.shape}
+    if not weights:
+        raise InputError(f"train.init_from: no layer of {name} fits this config's network.")
     fresh = sorted({key.split("/")[0] for key in shapes.keys() - weights.keys()})
     say(f"Starting from {name} (×{source.scale})" + (f"; new layers: {', '.join(fresh)}." if fresh else "."))
     return weights

@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image
 from tensorboardX import SummaryWriter
 
-from jsr.evaluation.pictures import save_picture
 from jsr.evaluation.scoring import without_infinities
+from jsr.inference.previews import save_picture
 from jsr.io.files import is_remote, write_text
 from jsr.training.run_folder import METRICS_LOG, SAMPLES, TENSORBOARD
 

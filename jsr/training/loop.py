@@ -12,15 +12,16 @@ import jax
 import numpy as np
 
 from jsr import devices, models
+from jsr.backends.verifying import verified
 from jsr.config import Config
 from jsr.data.degradations import has_readings
 from jsr.data.sources import Pair
-from jsr.errors import DivergedError
-from jsr.evaluation.pictures import before_and_after
+from jsr.errors import DivergedError, InputError
 from jsr.evaluation.scoring import score
 from jsr.inference.model import Bicubic, Network
+from jsr.inference.previews import before_and_after
 from jsr.io.files import as_path
-from jsr.io.weights import BEST, LATEST, WeightsFile, read_weights, write_weights
+from jsr.io.weights import BEST, LATEST, read_weights, write_weights
 from jsr.training import hosts, run_folder
 from jsr.training.checkpoints import Checkpoints
 from jsr.training.feeds import Feed, OnDevice, Prefetched
@@ -78,6 +79,7 @@ def train(
             saved_step := checkpoints.latest_step(), f"their checkpoints in {folder}; give a folder that all share"
         )
         if saved_step is not None:
+            _check_for_edits(folder)
             state = trainer.replicate(checkpoints.restore(trainer.state_shapes, reporter.say))
         else:
             state = trainer.initial_state(after_main or starting_weights or load_starting_weights(config, reporter.say))
@@ -95,6 +97,15 @@ def train(
             kept = checkpoints.latest_step()
             saved = f"The checkpoint of step {kept} is kept in {folder}" if kept else "No checkpoint came before it"
             raise DivergedError(f"{error} {saved}. Try a lower optimizer.learning_rate.") from None
+
+
+def _check_for_edits(folder: Path) -> None:
+    """Warns if the run would go on with other maths. The checkpoints do not need the file that shows it."""
+    try:
+        latest = read_weights(folder / LATEST)
+    except InputError:
+        return
+    verified(str(folder), latest)
 
 
 def _make_feed(data: Data, trainer: Trainer, state: State, say: Say) -> Feed:
@@ -186,19 +197,20 @@ class _Run:
         step = int(state.step)
         if not all(np.isfinite(array).all() for array in jax.tree.leaves(state)):
             raise DivergedError(f"The weights are not finite after step {step}.")
-        weights = self.trainer.scored_weights(state)
+        model = Network(str(self.folder), self.config, self.trainer.scored_weights(state))
         notes: dict[str, Any] = {"step": step}
         if validating:
             # All validate, so that none is kept waiting, and all go by the first one's figure.
-            psnr = self._validate(Network(str(self.folder), self.config, weights), step, phase)
+            psnr = self._validate(model, step, phase)
             notes["val_psnr"] = float(hosts.gather(psnr)[0])
+        model.notes = notes
         names = [LATEST, phase.keeps] if phase.keeps and step == phase.stop else [LATEST]
         if validating and notes["val_psnr"] >= self.best.get("val_psnr", -math.inf):
             names, self.best = [*names, BEST], notes
         # Before the checkpoint: a run killed in between does these steps again, and so never lacks their weights.
         with hosts.together():
             for name in names if hosts.leads() else ():
-                write_weights(self.folder / name, WeightsFile(self.config, weights, notes))
+                write_weights(self.folder / name, model.to_file())
             self.logs.publish()
         self.checkpoints.save(state, notes.get("val_psnr"))
 

@@ -51,7 +51,7 @@ class Monitor:
         # Several CPU devices share one pool of threads, where two steps' exchanges could block each other.
         self._lead = int(jax.device_count() == 1) if jax.default_backend() == "cpu" else 16
         self._queued: collections.deque[tuple[int, jax.Array]] = collections.deque()
-        self._count, self._sums, self._seconds = 0, np.zeros(len(METRICS)), 0.0
+        self._count, self._sums, self._seconds = 0, np.zeros(len(self._phase.metrics)), 0.0
         self._clock: float | None = None
 
     def add(self, step: int, metrics: jax.Array) -> None:
@@ -71,7 +71,7 @@ class Monitor:
     def _read_oldest(self) -> None:
         step, metrics = self._queued.popleft()
         values = np.asarray(metrics)
-        latest = dict(zip(METRICS, values.tolist(), strict=True))
+        latest = dict(zip(self._phase.metrics, values.tolist(), strict=True))
         for name in ("loss", "gradient_norm"):
             if not math.isfinite(latest[name]):
                 raise DivergedError(f"The {name.replace('_', ' ')} is {latest[name]} at step {step}.")
@@ -79,17 +79,18 @@ class Monitor:
         self._count, self._sums = self._count + 1, self._sums + values
         self._seconds, self._clock = self._seconds + now - (self._clock or now), now
 
-        means = dict(zip(METRICS, (self._sums / self._count).tolist(), strict=True))
+        means = dict(zip(self._phase.metrics, (self._sums / self._count).tolist(), strict=True))
         psnr = -10 * math.log10(max(means["squared_error"], 1e-20))
         speed = self._count / max(self._seconds, 1e-9)
         self._reporter.progress(Progress(step, self._all_steps, means["loss"], psnr, speed))
         if step in (self._phase.start + 1, self._phase.stop) or step % self._log_every == 0:
             row = {"loss": means["loss"], "psnr": psnr, "gradient_norm": means["gradient_norm"]}
             row |= {"learning_rate": latest["learning_rate"], "steps_per_second": speed}
+            row |= {name: means[name] for name in self._phase.metrics[len(METRICS) :]}
             if (waited := self._feed.waited) is not None:
                 row["data_wait_share"], self._waited = (
                     min((waited - self._waited) / max(self._seconds, 1e-9), 1),
                     waited,
                 )
             self._logs.write(step, self._phase.name, row)
-            self._count, self._sums, self._seconds = 0, np.zeros(len(METRICS)), 0.0
+            self._count, self._sums, self._seconds = 0, np.zeros(len(self._phase.metrics)), 0.0

@@ -19,7 +19,12 @@ def make_schedule(config: Config) -> optax.Schedule:
         decay = optax.exponential_decay(rate, max(1, round(settings.halve_every * steps)), 0.5, staircase=True)
     else:
         falling = min(math.ceil(settings.cooldown * steps), steps - warmup)
-        decay = optax.linear_schedule(rate, 0, falling, transition_begin=steps - warmup - falling)
+        begin = steps - warmup - falling
+        if settings.schedule == "linear":
+            decay = optax.linear_schedule(rate, 0, falling, transition_begin=begin)
+        else:
+            cosine = optax.cosine_decay_schedule(rate, max(falling, 1))
+            decay = optax.join_schedules([optax.constant_schedule(rate), cosine], [begin])
     if not warmup:
         return decay
     return optax.join_schedules([optax.linear_schedule(rate / (warmup + 1), rate, warmup), decay], [warmup])

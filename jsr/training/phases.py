@@ -1,7 +1,8 @@
 """A run is a list of phases. Each has its own objective and optimiser, and the loop treats them all alike."""
 
 import abc
-from typing import Any, Protocol
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -12,18 +13,25 @@ from jsr.config import Config
 from jsr.data.augment import Batch
 from jsr.io.weights import BEFORE_ATG
 from jsr.models import atg
+from jsr.training import losses
 from jsr.training.optimizers import make_optimizer, make_schedule
 from jsr.training.stacking import Stacks
 from jsr.training.state import State
 
-METRICS = ("loss", "squared_error", "gradient_norm", "learning_rate")  # An update returns them as one vector.
+METRICS = ("loss", "squared_error", "gradient_norm", "learning_rate")  # An update's vector, before the loss's terms.
 _LOCALISER_PIECES, _LOCALISER_RATE = 256, 2e-3
+
+
+class Prediction(NamedTuple):
+    sr: Array
+    own_loss: Array  # The mean of the losses that the network puts on itself.
+    statistics: Stacks  # Those of `State.fixed` that the call has changed, as batch norm does.
 
 
 class Learner(Protocol):
     """What a phase asks of the trainer, which knows the network."""
 
-    def predict(self, weights: Stacks, fixed: Stacks, lr: Array, key: Array | None = None) -> tuple[Array, Array]: ...
+    def predict(self, weights: Stacks, fixed: Stacks, lr: Array, key: Array, own_loss: bool = False) -> Prediction: ...
 
 
 class Phase(abc.ABC):
@@ -31,11 +39,16 @@ class Phase(abc.ABC):
     purpose: str
     changes_network = True  # Otherwise there is nothing new to validate, and the batch is not divided.
     keeps = ""  # A weights file for the network as this phase leaves it.
+    terms: Sequence[losses.Term] = ()
     schedule: optax.Schedule
     optimizer: optax.GradientTransformation
 
     def __init__(self, config: Config, start: int, steps: int) -> None:
         self.config, self.start, self.stop = config, start, start + steps
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return (*METRICS, *(f"loss_{term.name}" for term in self.terms))
 
     @abc.abstractmethod
     def begin(self, state: State) -> State:
@@ -50,7 +63,9 @@ class Phase(abc.ABC):
 
     def _descend(self, state: State, weights: Any, errors: Any, gradients: Any) -> tuple[Any, State, Array]:
         updates, optimizer = self.optimizer.update(gradients, state.optimizer, weights)
-        metrics = jnp.array([*errors, optax.tree.norm(gradients), self.schedule(state.step - self.start)])
+        metrics = jnp.array(
+            [*errors[:2], optax.tree.norm(gradients), self.schedule(state.step - self.start), *errors[2:]]
+        )
         return optax.apply_updates(weights, updates), state._replace(step=state.step + 1, optimizer=optimizer), metrics
 
 
@@ -59,12 +74,10 @@ def _own_key(state: State) -> Array:
     return jax.random.fold_in(state.key, -1 - state.step)
 
 
-def pixel_loss(sr: Array, batch: Batch, use_rms: Array | bool) -> tuple[Array, Array]:
-    """The loss and the mean squared error, as shares of the pictures' full range. Both are means over the pairs."""
-    error = (sr - batch.hr) * batch.to_hr(batch.weight)
-    squared = jnp.square(error).mean((1, 2, 3))
-    rms = jnp.sqrt(squared + 1e-10)  # A flat patch may have no error, and √ has no slope there.
-    return jnp.where(use_rms, rms.mean(), jnp.abs(error).mean()), squared.mean()
+def _in_full_range(sr: Array, batch: Batch) -> tuple[Array, Array]:
+    """The result and the truth as a loss takes them."""
+    weight = batch.to_hr(batch.weight)
+    return sr * weight, batch.hr * weight
 
 
 class Main(Phase):
@@ -72,7 +85,7 @@ class Main(Phase):
 
     def __init__(self, config: Config, start: int, steps: int) -> None:
         super().__init__(config, start, steps)
-        self.schedule = self._schedule()
+        self.schedule, self.terms = self._schedule(), self._terms()
         self.optimizer = make_optimizer(config, self.schedule)
 
     def begin(self, state: State) -> State:
@@ -84,22 +97,34 @@ class Main(Phase):
         )
 
     def update(self, state: State, found: Any) -> tuple[State, Float[Array, " metrics"]]:
-        done = state.step - self.start
-        weights, state, metrics = self._descend(state, state.weights, *found)
+        done, ((loss, (errors, statistics)), gradients) = state.step - self.start, found
+        weights, state, metrics = self._descend(state, state.weights, [loss, *errors], gradients)
         # Early on the average forgets faster, or the start would linger in it.
         decay = jnp.minimum(self.config.train.ema, (done + 1) / (done + 10))
         average: Any = optax.incremental_update(weights, state.average, 1 - decay)
-        return state._replace(weights=weights, average=average), metrics
+        return state._replace(weights=weights, average=average, fixed=state.fixed | statistics), metrics
 
     def _schedule(self) -> optax.Schedule:
         return make_schedule(self.config)
 
-    def _loss(self, learner: Learner, state: State, weights: Stacks, part: Batch) -> tuple[Array, Array]:
+    def _terms(self) -> list[losses.Term]:
+        return losses.parse(self.config.train.loss)
+
+    def _loss(self, learner: Learner, state: State, weights: Stacks, part: Batch) -> tuple[Array, Any]:
+        """The loss, and beside it the mean squared error, each term, and the network's statistics."""
         settings = self.config.train
-        sr, own_loss = learner.predict(weights, state.fixed, part.lr, _own_key(state) if settings.contrastive else None)
-        loss, squared_error = pixel_loss(sr, part, state.step >= round(settings.steps * (1 - settings.rms_share)))
+        sr, own_loss, statistics = learner.predict(
+            weights, state.fixed, part.lr, _own_key(state), bool(settings.contrastive)
+        )
+        pair = _in_full_range(sr, part)
+        values = {term.name: term.function(*pair) for term in self.terms}
+        used = dict(values)
+        if settings.rms_share and "l1" in used:
+            late = state.step >= round(settings.steps * (1 - settings.rms_share))
+            used["l1"] = jnp.where(late, losses.rms(*pair), used["l1"])
         counts = state.step >= round(settings.steps * settings.contrastive_from)
-        return loss + jnp.where(counts, settings.contrastive * own_loss, 0), squared_error
+        loss = jnp.where(counts, settings.contrastive * own_loss, 0) + sum(t.weight * used[t.name] for t in self.terms)
+        return loss, ([losses.l2(*pair), *values.values()], statistics)
 
 
 class Localisation(Phase):
@@ -139,10 +164,13 @@ class AdaptiveTargets(Main):
     def _schedule(self) -> optax.Schedule:
         return optax.constant_schedule(self.config.atg.learning_rate)
 
-    def _loss(self, learner: Learner, state: State, weights: Stacks, part: Batch) -> tuple[Array, Array]:
-        sr, _ = learner.predict(weights, state.fixed, part.lr)
+    def _terms(self) -> list[losses.Term]:
+        return []
+
+    def _loss(self, learner: Learner, state: State, weights: Stacks, part: Batch) -> tuple[Array, Any]:
+        sr, _, statistics = learner.predict(weights, state.fixed, part.lr, _own_key(state))
         moved = part._replace(hr=atg.adaptive_target(state.helper, sr, part.hr))
-        return pixel_loss(sr, moved, False)[1], pixel_loss(sr, part, False)[1]
+        return losses.l2(*_in_full_range(sr, moved)), ([losses.l2(*_in_full_range(sr, part))], statistics)
 
 
 def plan(config: Config) -> list[Phase]:

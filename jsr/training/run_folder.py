@@ -12,6 +12,7 @@ from jsr.config import DATA_PATHS, Config
 from jsr.errors import InputError, first_few
 from jsr.io.files import is_remote, write_text
 from jsr.io.weights import BEFORE_ATG, BEST, LATEST
+from jsr.training import provenance
 
 FORMAT = 1
 RECORD, CHECKPOINTS, METRICS_LOG, TENSORBOARD, SAMPLES = (
@@ -59,8 +60,9 @@ def check_usable(folder: Path, config: Config) -> None:
         if ours:
             raise InputError(f"{folder} holds {first_few(ours)} but no {RECORD}; give another --workdir.")
         return
-    before, now = deciding_settings(Config.from_dict(record["config"])), deciding_settings(config)
-    changes = [f"{k} was {before[k]!r} and is now {now[k]!r}" for k in now if before[k] != now[k]]
+    stored, now = Config.unchecked(record["config"]), deciding_settings(config)
+    before = deciding_settings(stored.replace({}) if stored.model.name == config.model.name else stored)
+    changes = [f"{k} was {before[k]!r} and is now {now[k]!r}" for k in now if before.get(k, now[k]) != now[k]]
     if changes:
         raise InputError(f"{folder} holds a run with other settings: {first_few(changes, 6)}. {_ADVICE}")
 
@@ -81,8 +83,9 @@ def claim(folder: Path, config: Config, digests: Digests) -> Iterator[None]:
     with lock:
         check_usable(folder, config)
         check_frames(folder, config, digests)
-        if not (folder / RECORD).exists():
-            record = {"format": FORMAT, "config": config.flat(), "frames": digests}
+        record = _read_record(folder) or {"format": FORMAT, "config": config.flat(), "code": [], "frames": digests}
+        if (code := provenance.describe(config)) not in record.setdefault("code", []):
+            record["code"].append(code)
             write_text(folder / RECORD, json.dumps(record, indent=1))
         yield
 

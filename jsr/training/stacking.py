@@ -9,6 +9,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jsr.models import Weights
@@ -27,16 +29,17 @@ class Stacking:
         self._shapes = shapes
         self.groups: dict[str, list[str]] = defaultdict(list)
         for name in sorted(shapes, key=lambda name: [int(number) for number in re.findall(r"\d+", name)]):
-            group = re.sub(r"_\d+", "", name).replace("/", "-")
+            group = re.sub(r"_\d+", "", name).replace("/", "-").replace(":", "-")
             self.groups[f"{group}-{'x'.join(map(str, shapes[name]))}"].append(name)
 
     def stack(self, weights: Weights) -> Stacks:
-        return {
-            group: np.concatenate(
-                [weights[name] if name.startswith(REPEATED) else weights[name][None] for name in names]
-            )
-            for group, names in self.groups.items()
-        }
+        """The stacks for which there are weights, on the host or inside a traced function."""
+        stacks = {}
+        for group, names in self.groups.items():
+            if names[0] in weights:
+                layers = [weights[name] if name.startswith(REPEATED) else weights[name][None] for name in names]
+                stacks[group] = (jnp if isinstance(layers[0], jax.core.Tracer) else np).concatenate(layers)
+        return stacks
 
     def unstack(self, stacks: Stacks) -> Weights:
         """On the host or inside a traced function."""

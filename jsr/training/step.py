@@ -12,14 +12,16 @@ from jaxtyping import Array
 
 import jsr
 from jsr import models
+from jsr.backends import optional
+from jsr.backends.shortcuts import compiler_options, intercepted, shortcuts
 from jsr.config import Config
 from jsr.data.augment import Batch
 from jsr.data.batches import Patches, make_batch
 from jsr.data.frames import Frames
 from jsr.devices import products_in, training_precision
-from jsr.models.kernels import tuning
+from jsr.errors import InputError, from_users_code
 from jsr.training import dividing
-from jsr.training.phases import Phase, plan
+from jsr.training.phases import Phase, Prediction, plan
 from jsr.training.stacking import Stacking, Stacks
 from jsr.training.state import State, to_host
 
@@ -35,23 +37,26 @@ class Trainer:
             self.precision = training_precision(devices[0])
         self.mesh = Mesh(np.array(devices), ("batch",), axis_types=(AxisType.Auto,))
         self._everywhere = NamedSharding(self.mesh, PartitionSpec())
-        tiles = None if config.train.rematerialise else tuning.chosen(config.model, self.precision, gradient=True)
-        self._network = models.fused(models.build(config, jnp.dtype(self.precision)), tiles)
+        self._network = models.build(config, jnp.dtype(self.precision))
+        fused = optional("triton.fused")
+        self._kernels = fused and fused.for_training(config, self.precision)
         self.program_choices = {  # What shapes the program without deciding the result.
             "their versions of jsr or JAX": (jsr.__version__, jax.__version__),
             "their precision; set train.precision": self.precision,
             "train.accumulate": config.train.accumulate,
             "train.rematerialise or train.scan": (config.train.rematerialise, config.train.scan),
-            "JSR_FUSED": (tiles, tuning.compiler_options()),
+            "JSR_FUSED": (self._kernels, compiler_options()),
         }
         # LNLCN has few small layers, and would only move more bytes. Triton's kernels cannot be mapped.
-        self.image_by_image = devices[0].platform == "gpu" and config.model.name == "ldasr" and not tiles
+        self.image_by_image = devices[0].platform == "gpu" and config.model.name == "ldasr" and not self._kernels
+        self.image_by_image &= not models.mode(self._network, training=True)  # Batch norm needs the images together.
         self._shapes = models.weight_shapes(config)
         self._trained, self._fixed = (
             Stacking({name: shape for name, shape in self._shapes.items() if models.is_trained(name) == trained})
             for trained in (True, False)
         )
         self.phases = plan(config)
+        self._check_shapes()
         self.steps = {phase: self._step(phase) for phase in self.phases}
 
     def replicate(self, tree: Any) -> Any:
@@ -83,15 +88,33 @@ class Trainer:
         """The moving average, on the host and in the paper's form."""
         return self._trained.unstack(to_host(state.average)) | self._fixed.unstack(to_host(state.fixed))
 
-    def predict(self, weights: Stacks, fixed: Stacks, lr: Array, key: Array | None = None) -> tuple[Array, Array]:
-        """The network's output and, given a key, the mean of the losses that it puts on itself."""
+    def predict(self, weights: Stacks, fixed: Stacks, lr: Array, key: Array, own_loss: bool = False) -> Prediction:
+        mode = models.mode(self._network, training=True)
+        # Flax draws dropout's stream, and any other that is not given, from "params".
+        streams = ({"params": key} if mode else {}) | ({"queries": key} if own_loss else {})
 
         def apply(weights: Stacks, lr: Array) -> Any:
             variables = models.variables(self._trained.unstack(weights) | self._fixed.unstack(fixed))
-            return self._network.apply(variables, lr, rngs={} if key is None else {"queries": key}, mutable="losses")
+            mutable = ["losses", *(variables.keys() - {"params"})]
+            with intercepted(*([self._kernels()] if self._kernels else []), shortcuts()):
+                return self._network.apply(variables, lr, **mode, rngs=streams, mutable=mutable)
 
-        sr, sown = dividing.image_by_image(apply, weights, lr) if self.image_by_image else apply(weights, lr)
-        return sr, sum((losses.mean() for losses in jax.tree.leaves(sown)), jnp.float32(0))
+        sr, changed = dividing.image_by_image(apply, weights, lr) if self.image_by_image else apply(weights, lr)
+        own = sum((each.mean() for each in jax.tree.leaves(changed.get("losses"))), jnp.float32(0))
+        if own_loss and "losses" not in changed:
+            raise InputError(f"{self.config.model.name} puts no loss on itself here; set train.contrastive=0.")
+        return Prediction(sr.astype(jnp.float32), own, self._fixed.stack(models.as_weights(changed)))
+
+    def _check_shapes(self) -> None:
+        """Names a fault in the patch's size or in a user's loss before a folder is made."""
+        side = self.config.data.lr_patch
+        if side % (multiple := models.size_multiple(self.config)):
+            raise InputError(f"data.lr_patch is {side}, and {self.config.model.name} needs a multiple of {multiple}.")
+        images = jax.ShapeDtypeStruct((2, *[side * self.config.scale] * 2, self.config.model.channels), jnp.float32)
+        for term in self.phases[0].terms:
+            with from_users_code(f"The loss {term.name}"):
+                if (shape := jnp.shape(jax.eval_shape(term.function, images, images))) != ():
+                    raise InputError(f"The loss {term.name} must give one number, and gives the shape {shape}.")
 
     def _bare_state(self, key: Array, weights: models.Weights) -> State:
         trained = self._trained.stack(weights)

@@ -3,8 +3,8 @@ from importlib import metadata
 import numpy as np
 import pytest
 
+from jsr.backends.cpu import gradients
 from jsr.checking import machine, trials
-from jsr.models.kernels import convolution
 
 JAXLIB = metadata.version("jaxlib")
 T4 = "Tesla T4, 550.54.15, 7.5, 0 MiB, 15360 MiB"
@@ -38,8 +38,8 @@ def install(tmp_path, monkeypatch):
 
 def test_a_sound_network_passes_and_one_with_a_wrong_gradient_fails(cli, driver, monkeypatch):
     # Only LDASRNet's layers are 40 wide. The CPU's side runs in another process, and keeps the true gradient.
-    true = convolution._input_gradient
-    monkeypatch.setattr(convolution, "_input_gradient", lambda dy, k: true(dy, k[::-1] if k.shape[3] == 40 else k))
+    true = gradients._input_gradient
+    monkeypatch.setattr(gradients, "_input_gradient", lambda dy, k: true(dy, k[::-1] if k.shape[3] == 40 else k))
     result = cli("check")
     result.refused("not to be trusted")
     assert all(words in result.out for words in ("Device: the CPU", "picks float32", f"jaxlib {JAXLIB}", "step time"))

@@ -26,10 +26,10 @@ def test_patches_of_mixed_frames_equal_plain_slices(wide):
     assert frames.hr.dtype == (np.float32 if wide else np.uint16)
     for index, pair in enumerate(pairs):
         top, left = pair.lr.shape[0] - 8, 3
-        for scale, image in ((1, pair.lr), (2, pair.hr)):
+        for scale, image, buffer in ((1, pair.lr, frames.lr), (2, pair.hr, frames.hr)):
             window = image[top * scale :, left * scale : (left + 8) * scale].astype(float)
             expected = np.broadcast_to((window - pair.lr.mean()) / (2 * pair.lr.std()), (8 * scale, 8 * scale, 3))
-            np.testing.assert_allclose(cut(frames, index, np.array([top, left]), 8, scale), expected, atol=2e-5)
+            np.testing.assert_allclose(cut(frames, buffer, index, np.array([top, left]), 8), expected, atol=2e-5)
 
 
 def test_a_one_channel_model_trains_on_each_channel_and_on_grey_once():

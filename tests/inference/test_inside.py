@@ -1,8 +1,8 @@
 import numpy as np
 import torch
 
+from jsr.exporting.to_torch import twin as twin_of
 from jsr.inference import inside
-from jsr.io.torch_weights import to_module
 from jsr.io.weights import WeightsFile, write_weights
 from tests.helpers import opened, picture, random_network, save, texture, tiny_config
 
@@ -10,7 +10,7 @@ from tests.helpers import opened, picture, random_network, save, texture, tiny_c
 def test_the_weights_and_maps_are_those_inside_the_pytorch_twin():
     model = random_network(tiny_config(model__blocks=3, model__attention_blocks="1,3"))
     lr = inside.as_input(model, texture(9, 12, channels=1))
-    twin, seen = to_module(WeightsFile(model.config, model.weights, {})).network, {}
+    twin, seen = twin_of(WeightsFile(model.config, model.weights, {})).network, {}
     for name in ("mix_dense", "channel_taps", "pixel.gate"):
         twin.blocks[2].get_submodule(name).register_forward_hook(lambda _, __, y, name=name: seen.update({name: y[0]}))
     with torch.no_grad():

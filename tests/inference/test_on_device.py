@@ -5,9 +5,10 @@ import pytest
 
 import jsr
 from jsr import InputError, runtime, units
-from jsr.cpu import strips
+from jsr.backends import choosing
+from jsr.backends.flax import Whole
 from jsr.errors import DivergedError
-from jsr.inference import on_device, tiling
+from jsr.inference import on_device
 from jsr.inference.model import Network
 from tests.helpers import picture, random_network, texture, tiny_config
 
@@ -25,11 +26,11 @@ def both_ways(monkeypatch):
             finished.append((result := real(*arguments, **named)) is not None)
             return result
 
-        monkeypatch.setattr(strips, "suits", lambda config, pixels: False)
+        monkeypatch.setattr(choosing, "ORDER", choosing.ORDER[-1:])
         monkeypatch.setattr(runtime, "on_cpu", lambda: False)  # One pass of the network both ways, and not tiles.
         expected = model.upscale(image, **options)
         with monkeypatch.context() as patch:
-            patch.setattr(tiling, "stays_on_gpu", lambda network, frame: True)
+            patch.setattr(Whole, "stays_on_gpu", lambda self, task: True)
             patch.setattr(on_device, "upscale", watched)
             return expected, model.upscale(image, **options), finished == [True]
 
@@ -68,8 +69,8 @@ def test_only_holes_go_back_to_the_host(both_ways, odd, on_the_device):
 def test_a_diverged_network_is_not_rounded_into_a_result(monkeypatch):
     sound = random_network(tiny_config())
     model = Network("broken", sound.config, sound.weights | {"out/bias": np.float32([np.inf])})
-    monkeypatch.setattr(strips, "suits", lambda config, pixels: False)
-    monkeypatch.setattr(tiling, "stays_on_gpu", lambda network, frame: True)
+    monkeypatch.setattr(choosing, "ORDER", choosing.ORDER[-1:])
+    monkeypatch.setattr(Whole, "stays_on_gpu", lambda self, task: True)
     with pytest.raises(DivergedError, match="broken"):
         model.upscale(np.uint8(SCENE))
 

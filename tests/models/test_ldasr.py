@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from jsr import config_files, models
+from jsr.models import cost
 from tests.helpers import tiny_config
 
 
@@ -35,7 +36,7 @@ def test_parameter_counts_are_the_papers(settings, count):
 
 @pytest.mark.parametrize(("scale", "billions"), [(2, 29.5), (3, 15.7), (4, 10.9)])
 def test_multiply_adds_are_the_papers(scale, billions):
-    count = models.multiply_adds(config_files.load(f"ldasr_x{scale}"), 480, 640)
+    count = cost.multiply_adds(config_files.load(f"ldasr_x{scale}"), 480, 640)
     assert round(count / 1e9, 1) == billions
 
 

@@ -8,7 +8,8 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from scipy.special import logsumexp, softmax
 
 from jsr import config_files, models
-from jsr.models import soca
+from jsr.inference.inside import attention_of_pixel
+from jsr.models import cost, soca
 from jsr.models.lnlca import LNLCA, contrastive_loss, orthogonal_features
 
 X = np.float32(np.random.default_rng(0).normal(size=(1, 5, 7, 16)))
@@ -24,7 +25,7 @@ def test_multiply_adds_are_those_counted_by_hand():
     group, root = 21 * 9 * 64**2 + 64**2 + attention, 15 * 64**3 + 2 * 64 * 4 + 68
     biases = 64 + 20 * (23 * 64 + 2 * 16 + 2 * 128) + (1 + 4) * 256 + 16 * 3
     each_pixel = 27 * 64 + 20 * group + (1 + 4) * 9 * 64 * 256 + 16 * 27 * 64 + biases
-    assert models.multiply_adds(config_files.load("lnlcn_x4"), 40, 80) == 200 * each_pixel + 20 * root
+    assert cost.multiply_adds(config_files.load("lnlcn_x4"), 40, 80) == 200 * each_pixel + 20 * root
 
 
 def attention_parts(module, learned):
@@ -56,7 +57,7 @@ def test_linear_attention_equals_its_quadratic_twin():
     matrix = (phi_q * np.exp(scores)) @ phi_k.T  # The n×n one that the product never builds.
     matrix /= matrix.sum(1, keepdims=True)
     np.testing.assert_allclose(attended(module, variables), matrix @ v, atol=1e-5)
-    row = module.apply(variables, X, 3, 2, method="attention")
+    row = module.apply(variables, X, 3, 2, method=attention_of_pixel)
     np.testing.assert_allclose(row.ravel(), matrix[3 * 7 + 2], atol=1e-6)
 
 
@@ -96,6 +97,6 @@ def test_the_contrastive_loss_is_the_hinge_between_ranks():
 
 def test_socas_statistic_is_the_square_root_of_the_covariance():
     x = np.float32(np.random.default_rng(0).normal(size=(1, 20, 30, 4)) + 5)
-    covariance = soca.moments(x).covariance
+    covariance = soca.SOCA().apply({}, x, method="covariance")
     np.testing.assert_allclose(covariance[0], np.cov(x.reshape(-1, 4).T, bias=True), atol=1e-5)
     np.testing.assert_allclose(soca.square_root(covariance)[0], scipy.linalg.sqrtm(covariance[0]), atol=1e-3)

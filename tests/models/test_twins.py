@@ -9,7 +9,9 @@ import pytest
 import torch
 
 from jsr import models
-from jsr.io.torch_weights import from_state, to_module
+from jsr.backends.shortcuts import intercepted, shortcuts
+from jsr.exporting import to_torch
+from jsr.io.torch_weights import from_state
 from jsr.io.weights import WeightsFile
 from tests.helpers import random_network, tiny_config
 
@@ -28,7 +30,7 @@ CONFIGS = {
 }
 
 
-def assert_same_output_and_gradients(model, peer, as_twin=lambda state: state):
+def assert_same_output_and_gradients(model, peer, as_twin=lambda state: state, forms=lambda: [shortcuts()]):
     config, rng = model.config, np.random.default_rng(0)
     lr = rng.random((2, 7, 10, config.model.channels), np.float32)
     expected = peer(torch.from_numpy(lr).permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
@@ -38,7 +40,8 @@ def assert_same_output_and_gradients(model, peer, as_twin=lambda state: state):
 
     @jax.jit
     def run(weights):
-        sr, pull_back = jax.vjp(lambda weights: models.build(config).apply(models.variables(weights), lr), weights)
+        with intercepted(*forms()):
+            sr, pull_back = jax.vjp(lambda weights: models.build(config).apply(models.variables(weights), lr), weights)
         return sr, pull_back(probe)[0]
 
     sr, gradients = run(model.weights)
@@ -49,7 +52,7 @@ def assert_same_output_and_gradients(model, peer, as_twin=lambda state: state):
 
 
 def twin_of(model):
-    return to_module(WeightsFile(model.config, model.weights, {})).network
+    return to_torch.twin(WeightsFile(model.config, model.weights, {})).network
 
 
 @pytest.mark.parametrize("name", CONFIGS)
@@ -61,6 +64,12 @@ def test_the_twin_agrees(name):
 @pytest.mark.parametrize("name", ["x3", "x4", "lnlcn x4"])
 def test_the_twin_agrees_with_an_accelerators_forms(name, accelerator_forms):
     test_the_twin_agrees(name)
+
+
+@pytest.mark.parametrize("name", ["x3", "lnlcn x4"])
+def test_the_twin_agrees_with_the_module_by_itself(name):
+    model = random_network(CONFIGS[name])
+    assert_same_output_and_gradients(model, twin_of(model), forms=list)
 
 
 def test_the_independent_lnlcn_prototype_agrees(shared):

@@ -1,3 +1,5 @@
+import types
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,8 +11,8 @@ from jsr.data.frames import pack
 from jsr.data.sources import make_pair
 from jsr.models.layers import Conv
 from jsr.training.dividing import count_parts
-from jsr.training.phases import pixel_loss
-from jsr.training.state import to_host
+from jsr.training.phases import Main
+from jsr.training.state import State, to_host
 from jsr.training.step import Trainer
 from tests.helpers import picture, tiny_config
 
@@ -34,8 +36,12 @@ def run(config, steps, pairs=PAIRS, image_by_image=False):
 def test_the_loss_is_l1_and_then_each_pairs_rms():
     errors = jnp.array([[3.0, -4, 0, 0], [2, 2, 2, 2]]).reshape(2, 2, 2, 1)
     batch = Batch(jnp.zeros((2, 1, 1, 1)), jnp.zeros_like(errors), jnp.array([1, 0.5]).reshape(2, 1, 1, 1))
-    assert pixel_loss(errors, batch, False) == pytest.approx((11 / 8, 29 / 8))
-    assert pixel_loss(errors, batch, True)[0] == pytest.approx((2.5 + 1) / 2)
+    phase = Main(tiny_config(train__steps=10, train__rms_share=0.3, train__loss="l1 + 2*l2"), 0, 10)
+    learner = types.SimpleNamespace(predict=lambda *_: (errors, 0, {}))
+    for step, first in (6, 11 / 8), (7, (2.5 + 1) / 2):
+        state = State(step, jax.random.PRNGKey(0), {}, {}, (), {}, {})
+        (loss, ((squared, l1, l2), _)), _ = phase.gradients(learner, state, batch)
+        assert (loss, squared, l1, l2) == pytest.approx((first + 29 / 4, 29 / 8, 11 / 8, 29 / 8))
 
 
 def test_accumulating_gives_the_whole_batchs_update():

@@ -1,0 +1,97 @@
+"""The reference back end: `Module.apply` on the whole frame, for any network on any device."""
+
+import contextlib
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jsr import devices, models
+from jsr.backends import Backend, Task
+from jsr.backends.shortcuts import Interceptor, compiler_options, intercepted, shortcuts
+from jsr.config import Config
+from jsr.models import cost
+
+type Form = Callable[[tuple[int, ...], jax.Array | None], Interceptor]  # From a padded shape, and the size within it.
+
+
+class InJax(Backend):
+    """A back end whose weights lie on JAX's first device."""
+
+    @functools.cached_property
+    def variables(self) -> Any:
+        return jax.device_put(models.variables(self.weights))
+
+    @functools.cached_property
+    def multiple(self) -> int:
+        return models.size_multiple(self.config)
+
+    def module(self, precision: str = "float32") -> Any:
+        return _module(models.build(self.config, precision))
+
+    def fits(self, height: int, width: int) -> bool:
+        """Whether a whole pass fits the device. It holds at most eight maps, whose positions are 32-bit."""
+        values = height * width * self._widest_map
+        return values <= min(_device_bytes() // 32, 2**31 - 2**24)
+
+    @functools.cached_property
+    def _widest_map(self) -> float:
+        return cost.widest_map(self.config)
+
+
+class Whole(InJax):
+    name, tolerance = "flax", None
+
+    def refusal(self, task: Task) -> str:
+        return ""
+
+    def run(self, lr: Any, task: Task) -> jax.Array:
+        return program(self.module(task.precision), task.precision, self.multiple)(self.variables, lr, None)
+
+    def stays_on_gpu(self, task: Task) -> bool:
+        return jax.default_backend() == "gpu"  # A TPU has no float64 for the units.
+
+
+@functools.cache
+def program(module: Any, precision: str, multiple: int = 1, *forms: Form) -> Callable[..., jax.Array]:
+    """From variables, an (h, w, c) frame, and its own size if it is padded, to (H, W, c)."""
+
+    @devices.products_in(precision)
+    def apply(variables: Any, lr: jax.Array, size: jax.Array | None) -> jax.Array:
+        with intercepted(*(form(lr.shape[:2], size) for form in forms), shortcuts()):
+            return _on_frame(module, multiple, variables, lr)
+
+    return jax.jit(apply, compiler_options=compiler_options())
+
+
+def plainly(config: Config, weights: models.Weights, lr: np.ndarray) -> np.ndarray:
+    """`Module.apply` on one frame in float32, with no shortcut: what all other forms are held against."""
+    device = None
+    with contextlib.suppress(RuntimeError):  # A CPU compiles soonest, but JAX_PLATFORMS may leave it out.
+        device = jax.local_devices(backend="cpu")[0]
+    with jax.default_device(device), devices.products_in("float32"):
+        module, variables = _module(models.build(config)), models.variables(jax.device_get(weights))
+        return np.asarray(_plain_program(module, models.size_multiple(config), variables, np.asarray(lr)))
+
+
+def _on_frame(module: Any, multiple: int, variables: Any, lr: jax.Array) -> jax.Array:
+    height, width, _ = lr.shape
+    if multiple > 1:
+        lr = jnp.pad(lr, ((0, -height % multiple), (0, -width % multiple), (0, 0)), "edge")
+    return models.apply(module, variables, lr[None])[0, : height * module.scale, : width * module.scale]
+
+
+_plain_program = jax.jit(_on_frame, static_argnums=(0, 1))
+
+
+def _module(module: Any) -> Any:
+    """The module without what serves only its gradient."""
+    return module.clone(rematerialise=False) if getattr(module, "rematerialise", False) else module
+
+
+@functools.cache
+def _device_bytes() -> int:
+    return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 8 * 10**9)

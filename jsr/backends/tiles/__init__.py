@@ -1,0 +1,1 @@
+"""Back ends that pass over a frame in tiles."""

@@ -1,0 +1,84 @@
+"""Tiles for any network: the whole module on overlapping windows."""
+
+import functools
+import itertools
+import math
+import warnings
+
+import numpy as np
+
+from jsr import parallel, runtime
+from jsr.backends import Task
+from jsr.backends.flax import InJax, plainly, program
+from jsr.backends.padding import pad_to
+from jsr.backends.tiles import reach
+from jsr.backends.tiles.maps import Span, spans, write_core
+from jsr.errors import JsrWarning
+
+_CPU_TILE, _ACCELERATOR_TILE = 192, 768
+_MOST_CPU_PIXELS = 100_000  # A larger frame repays measuring the reach, since tiles share the cores.
+_INEXACT_MARGIN = 32
+
+
+class ByReach(InJax):
+    name, tolerance = "tiles", None
+
+    @functools.cached_property
+    def reach(self) -> reach.Reach | None:
+        return reach.measure(functools.partial(plainly, self.config, self.weights), self.config.model.channels)
+
+    def refusal(self, task: Task) -> str:
+        asked = task.tile and task.tile < max(task.size)
+        if not (asked or (runtime.on_cpu() and math.prod(task.size) > _MOST_CPU_PIXELS)) and self.fits(*task.size):
+            return "the frame is small enough to run whole"
+        if not self.reach:
+            return "the network sees the whole frame"
+        if any(_round_up(side, self.multiple) % self.reach.period for side in task.size):
+            return f"the network pools by {self.reach.period}, which does not divide the frame's sides"
+        return ""
+
+    def run(self, lr: np.ndarray, task: Task) -> np.ndarray:
+        assert self.reach
+        return self.in_windows(lr, task, self.reach.pixels, math.lcm(self.reach.period, self.multiple))
+
+    def remark(self) -> str:
+        return f", with a measured reach of {self.reach.pixels} pixels" if self.reach else ""
+
+    def in_windows(self, lr: np.ndarray, task: Task, margin: int, period: int) -> np.ndarray:
+        """Windows start at multiples of `period`, so that each pools the same cells as the whole frame."""
+        (height, width), scale = task.size, self.config.scale
+        lr = pad_to(lr, (_round_up(height, period), _round_up(width, period)))
+        tile = task.tile or max(_CPU_TILE if runtime.on_cpu() else _ACCELERATOR_TILE, 6 * margin)
+        while not task.tile and tile > 64 and not self.fits(tile + 2 * margin, tile + 2 * margin):
+            tile //= 2
+        axes = (spans(side, _round_up(tile, period), _round_up(margin, period)) for side in lr.shape[:2])
+        places, apply = list(itertools.product(*axes)), program(self.module(task.precision), task.precision)
+        sr, variables = np.empty((len(lr) * scale, lr.shape[1] * scale, lr.shape[2]), np.float32), self.variables
+
+        def work(place: tuple[Span, Span]) -> np.ndarray:
+            return np.asarray(apply(variables, lr[place[0].window, place[1].window], None))
+
+        for place, piece in zip(places, parallel.on_cores(work, places), strict=True):
+            write_core(sr, scale, *place, piece)
+        return sr[: height * scale, : width * scale]
+
+
+class Overlapping(ByReach):
+    """The last resort for a frame that neither fits the device nor has exact tiles."""
+
+    name = "overlapping"
+
+    def refusal(self, task: Task) -> str:
+        return "the whole frame fits the device" if self.fits(*task.size) else ""
+
+    def run(self, lr: np.ndarray, task: Task) -> np.ndarray:
+        message = (
+            f"A {task.size[1]}×{task.size[0]} frame is too large for {self.config.model.name} to take whole, and it "
+            "has no exact tiles. Its tiles overlap, so the result is not exact, and may show seams."
+        )
+        warnings.warn(message, JsrWarning, stacklevel=2)
+        return self.in_windows(lr, task, _INEXACT_MARGIN, self.multiple)
+
+
+def _round_up(length: int, multiple: int) -> int:
+    return length + -length % multiple

@@ -1,1 +1,0 @@
-"""Faster forms of plain operations. Each is tested against the plain form that defines it."""
