@@ -50,8 +50,8 @@ class Subject:
 
     def call(self, tiles: Tuning | None, dtype: str, shape: Shape, gradient: bool) -> Callable[[], Any]:
         """Without a gradient, the last rows and columns are padding."""
-        network = models.build(self.config, dtype)
-        forms = [Kernels(tiles._replace(has_gradient=gradient))] if tiles else []
+        network: Any = models.build(self.config, dtype)
+        forms: list[Any] = [Kernels(tiles._replace(has_gradient=gradient))] if tiles else []
         lr = np.random.default_rng(0).normal(size=(*shape, self.config.model.channels)).astype(np.float32)
         size = np.array(shape[1:], np.int32) - (1, 2)
 

@@ -4,20 +4,20 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from jsr.errors import InputError, JsrError, JsrWarning
+from jsr.version import __version__
 
 if TYPE_CHECKING:
     from jsr.cli.main import command
+    from jsr.config.registry import loss, network
     from jsr.evaluation.api import evaluate
     from jsr.exporting.formats import export
     from jsr.inference.api import upscale_files
     from jsr.inference.defaults import upscale
     from jsr.inference.loading import load
-    from jsr.registry import loss, network
     from jsr.training.api import train
 
-__version__ = "0.5.0"
 __all__ = [
-    "InputError", "JsrError", "JsrWarning",
+    "InputError", "JsrError", "JsrWarning", "__version__",
     "command", "evaluate", "export", "load", "loss", "network", "train", "upscale", "upscale_files",
 ]  # fmt: skip
 
@@ -26,8 +26,8 @@ _HOMES = {
     "evaluate": "jsr.evaluation.api",
     "export": "jsr.exporting.formats",
     "load": "jsr.inference.loading",
-    "loss": "jsr.registry",
-    "network": "jsr.registry",
+    "loss": "jsr.config.registry",
+    "network": "jsr.config.registry",
     "train": "jsr.training.api",
     "upscale": "jsr.inference.defaults",
     "upscale_files": "jsr.inference.api",

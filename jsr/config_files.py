@@ -8,8 +8,8 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from jsr.config import Config, ModelConfig, setting, with_changes
+from jsr.config.registry import run_users_file
 from jsr.errors import InputError, from_users_code
-from jsr.registry import run_users_file
 
 _PACKAGE = Path(__file__).parent
 _FOLDERS = {"config": Path("configs"), "table": Path("configs/tables")}

@@ -9,10 +9,12 @@ import pytest
 
 import jsr
 from jsr import config_files, models
-from jsr.ablation import results, runner, tables
+from jsr.ablation import tables
 from jsr.ablation.tables import Arm, Table
 from jsr.data.sources import open_source, read_all
 from jsr.evaluation.scoring import score
+from jsr.training import ablation_results as results
+from jsr.training import ablation_runs as runner
 from jsr.training.loop import train
 from tests.helpers import TINY, TINY_LNLCN, StopAt, folder_of_pictures, picture, save, tiny_config
 

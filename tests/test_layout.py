@@ -6,31 +6,9 @@ import pytest
 from tests.helpers import ROOT
 
 LAYERS = [
-    "errors",
-    "parallel",
-    "runtime",
-    "resampling",
-    "units",
-    "probe",
-    "settings",
-    "registry",
-    "config",
-    "config_files",
-    "devices",
-    "torch",
-    "models",
-    "io",
-    "data",
-    "backends",
-    "inference",
-    "plots",
-    "evaluation",
-    "exporting",
-    "training",
-    "ablation",
-    "checking",
-    "cli",
-    "__main__",
+    *("version", "errors", "parallel", "runtime", "resampling", "units", "probe", "machine", "devices"),
+    *("config", "config_files", "ablation", "torch", "models", "io", "data", "backends", "inference", "plots"),
+    *("evaluation", "exporting", "training", "cli", "__main__"),
 ]
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
@@ -58,9 +36,15 @@ def test_imports_run_one_way():
     assert [(a, b) for a in MODULES.keys() - {"jsr"} for b in imports(a) if layer(b) > layer(a)] == []
 
 
-@pytest.mark.parametrize(
-    ("package", "allowed"), [("torch", ()), ("models", ("errors", "settings", "registry", "config", "resampling"))]
-)
+def test_no_chain_of_packages_is_longer_than_eight():
+    depths = {}
+    for level, name in enumerate(LAYERS):
+        below = {layer(b) for a in MODULES.keys() - {"jsr"} if layer(a) == level for b in imports(a)} - {level}
+        depths[name] = 1 + max((depths[LAYERS[each]] for each in below), default=0)
+    assert depths["cli"] <= 8
+
+
+@pytest.mark.parametrize(("package", "allowed"), [("torch", ()), ("models", ("errors", "config", "resampling"))])
 def test_the_networks_know_nothing_of_kernels_or_files(package, allowed):
     used = {each.split(".")[1] for name in MODULES if name.startswith(f"jsr.{package}") for each in imports(name)}
     assert used <= {package, *allowed}

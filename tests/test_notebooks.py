@@ -143,5 +143,5 @@ if COLAB:
         subprocess.run([*pip, "install", "--quiet", plugin], check=True)
         subprocess.run([*pip, "wheel", "--quiet", "--no-deps", "."], cwd=source, check=True)
         execute("train_on_tpu", python=python, only_install=True, REPOSITORY=next(source.glob("*.whl")).as_uri())
-        code = "from jsr.checking.machine import *; m = examine(); print(*mismatched_packages(m), m.versions['torch'])"
+        code = "from jsr.machine import *; m = examine(); print(*mismatched_packages(m), m.versions['torch'])"
         assert subprocess.check_output([python, "-I", "-c", code], text=True) == "2.11.0\n"

@@ -1,1 +1,1 @@
-"""The papers' tables, run again: every arm is trained and scored for each seed."""
+"""What a table's file imports. `jsr.training` runs the table."""

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
@@ -88,7 +87,7 @@ def among(key_logits: Float[Array, "b n r"], counted: Bool[Array, "h w"]) -> Flo
     return jnp.where(counted.reshape(-1, 1), key_logits, -jnp.inf)
 
 
-def confined(shape: tuple[int, ...], size: jax.Array | None) -> Interceptor:
+def confined(shape: tuple[int, ...], size: Any) -> Interceptor:
     """Lets a network see only the first `size` rows and columns of an LR image of this shape.
 
     Convolutions read zeros beyond them, as they do at a frame's edge, and statistics leave the rest out.
@@ -99,9 +98,9 @@ def confined(shape: tuple[int, ...], size: jax.Array | None) -> Interceptor:
             case layers.Convolving() as layer, "__call__" if getattr(layer, "size", 3) > 1:
                 return call(zero_beyond(args[0], size * (args[0].shape[1] // shape[0])), *args[1:], **kwargs)
             case ldasr.Block(), "pool":
-                return sums(*args, box(shape, (0, 0), size)) / size.prod()
+                return sums(args[0], box(shape, (0, 0), size)) / size.prod()
             case soca.SOCA(), "covariance":
-                return moments(*args, box(shape, (0, 0), size)).covariance
+                return moments(args[0], box(shape, (0, 0), size)).covariance
             case lnlca.LNLCA(), "gather":
                 return call(among(args[0], box(shape, (0, 0), size)), *args[1:])
         return call(*args, **kwargs)

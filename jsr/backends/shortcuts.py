@@ -46,7 +46,7 @@ def shortcuts() -> Interceptor:
             object.__setattr__(module, "conv_general_dilated", convolve)  # On this call's copy of the module.
         if folds and type(module) is layers.UpsampleConv and context.method_name == "__call__" and module.factor > 1:
             weights = module.variables["params"]
-            return layers.add_bias(_enlarge_and_convolve(*args, weights["kernel"], module.factor), weights["bias"])
+            return layers.add_bias(_enlarge_and_convolve(args[0], weights["kernel"], module.factor), weights["bias"])
         return call(*args, **kwargs)
 
     return intercept

@@ -23,7 +23,11 @@ def ldasr_refusal(config: Config, weights: Mapping[str, Any]) -> str:
 def _shapes(config: Config) -> dict[str, tuple[int, ...]]:
     channels, width, narrow = config.model.channels, config.model.width, _UPSAMPLER_WIDTH
     taps, pointwise = int((math.log2(width) + 1) / 2) // 2 * 2 + 1, (1, 1, width, width)
-    biased = {"stem": (3, 3, channels, width), "trunk": (3, 3, width, width), "out": (3, 3, narrow, channels)}
+    biased: dict[str, tuple[int, ...]] = {
+        "stem": (3, 3, channels, width),
+        "trunk": (3, 3, width, width),
+        "out": (3, 3, narrow, channels),
+    }
     bare: dict[str, tuple[int, ...]] = {}
     for block in (f"blocks_{index}" for index in range(config.model.blocks)):
         biased |= {f"{block}/pixel/gate": pointwise, f"{block}/mix_taps": (taps, 1)}

@@ -11,10 +11,10 @@ import numpy as np
 from jsr import probe, runtime
 from jsr.backends import optional
 from jsr.config import Config
+from jsr.config.registry import NETWORKS
 from jsr.errors import InputError, JsrWarning, first_few
 from jsr.io.weights import WeightsFile, read_weights, write_weights
 from jsr.probe import Probe
-from jsr.registry import NETWORKS
 
 SHIPPED = Path(__file__).parents[1] / "weights"
 

@@ -20,26 +20,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from jsr import config_files
-    from jsr.ablation import results, runner, tables
+    from jsr.ablation import tables
     from jsr.errors import InputError
     from jsr.io.files import as_path
+    from jsr.training import ablation_results, ablation_runs
     from jsr.training.progress import make_reporter
 
     table, workdir = tables.load(arguments.table), as_path(arguments.workdir)
     configs = table.configs(config_files.load(arguments.config or table.config, arguments.settings), arguments.settings)
-    runs = runner.plan(table.arms, configs, arguments.seeds, workdir)
+    runs = ablation_runs.plan(table.arms, configs, arguments.seeds, workdir)
     if workdir.exists() and not workdir.is_dir():
         raise InputError(f"{workdir} is a file; give a folder as --workdir.")
-    if not runs[0].folder.parent.exists() and (taken := [name for name in results.FILES if (workdir / name).exists()]):
+    taken = [name for name in ablation_results.FILES if (workdir / name).exists()]
+    if taken and not runs[0].folder.parent.exists():
         raise InputError(f"{workdir} holds a {taken[0]} that is not this table's; give another --workdir.")
     done = []
     with contextlib.closing(make_reporter()) as reporter:
         try:
-            for result in runner.carry_out(runs, arguments.data, reporter):
+            for result in ablation_runs.carry_out(runs, arguments.data, reporter):
                 done.append(result)
                 if len(done) % len(table.arms) == 0:  # Another seed is complete.
-                    markdown = results.write(workdir, table, done, arguments.data)
-        except runner.Stopped as stop:
+                    markdown = ablation_results.write(workdir, table, done, arguments.data)
+        except ablation_runs.Stopped as stop:
             return 128 + stop.by
-    print(f"\n{markdown}\nWrote {', '.join(results.FILES)} in {workdir}.")
+    print(f"\n{markdown}\nWrote {', '.join(ablation_results.FILES)} in {workdir}.")
     return 0

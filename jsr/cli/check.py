@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from jsr.checking import machine
+    from jsr import machine
 
     facts = machine.examine()
     print(*facts.report(), sep="\n", flush=True)
@@ -30,7 +30,7 @@ def run(arguments: argparse.Namespace) -> int:
     if jax.default_backend() == "cpu":
         _stop_at(machine.why_on_cpu(facts))
 
-    from jsr.checking import trials
+    from jsr.training import trials
 
     passed, precision = True, arguments.precision or devices.training_precision(jax.devices()[0])
     with tempfile.TemporaryDirectory() as folder, devices.memory_explained():

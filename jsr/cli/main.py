@@ -62,7 +62,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             arguments.settings = train.parse_settings(rest)
         elif rest:
             commands.choices[arguments.command].error(f"unrecognized arguments: {' '.join(rest)}")
-        from jsr import registry, runtime
+        from jsr import runtime
+        from jsr.config import registry
 
         # So that half-written files go.
         restore.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, lambda n, _: sys.exit(128 + n)))

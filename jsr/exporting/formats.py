@@ -4,11 +4,12 @@ import contextlib
 import io
 import json
 import logging
+import operator
 import os
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -131,6 +132,7 @@ def _write_onnx(path: Path, file: WeightsFile) -> None:
             dynamic_shapes=({0: "batch", 2: "height", 3: "width"},),
             opset_version=_OPSET,
             dynamo=True,
+            custom_translation_table={operator.floordiv: _floor_divide},
         )
     assert program
     model = program.model_proto
@@ -142,6 +144,13 @@ def _write_onnx(path: Path, file: WeightsFile) -> None:
         raise CheckError(f"The ONNX graph needs {', '.join(foreign)}, which are not standard. Nothing was written.")
     onnx.checker.check_model(model)
     path.write_bytes(model.SerializeToString())
+
+
+def _floor_divide(size: Any, divisor: Any) -> Any:
+    """The exporter's own rounds a negative size towards zero, which misplaces a strided layer's padding."""
+    from onnxscript import opset18 as op
+
+    return op.Div(op.Sub(size, op.Mod(size, divisor)), divisor)
 
 
 def _open_onnx(path: Path) -> Run:

@@ -29,6 +29,7 @@ def to_module(file: WeightsFile) -> upscaler.Upscaler:
             return module
     graph, constants = trace(file.config)
     module = upscaler.Upscaler({"format": upscaler.FORMAT, "config": file.config.nested(), "graph": graph})
-    for part, arrays in ((module.network.weights, file.weights), (module.network.constants, constants)):
-        part.load_state_dict({name: torch.tensor(np.asarray(array)) for name, array in arrays.items()})
+    for part, arrays in (("weights", file.weights), ("constants", constants)):
+        tensors = {name: torch.tensor(np.asarray(array)) for name, array in arrays.items()}
+        module.network.get_submodule(part).load_state_dict(tensors)
     return module

@@ -48,7 +48,7 @@ def upscale_files(
     check_tile(tile)
     if scale is None and (model is None or str(model).lower() in BASELINES):
         scale = 2
-    opened = functools.cache(functools.partial(load, scale=scale, self_ensemble=self_ensemble))
+    opened: Callable[..., Model] = functools.cache(functools.partial(load, scale=scale, self_ensemble=self_ensemble))
 
     def model_for(kind: Kind) -> Model:
         return opened(model or default_model(kind, scale))

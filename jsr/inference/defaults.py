@@ -26,7 +26,7 @@ def kind_of(image: np.ndarray, lossy: bool = False) -> Kind:
 def default_model(kind: Kind, scale: int | None) -> str:
     """A network would sharpen what compression left, and end further from the truth than bicubic."""
     if scale not in (2, 3, 4):
-        raise InputError(f"The scale is {scale}, and the shipped weights are for 2, 3 or 4; give a model for this one.")
+        raise InputError(f"The scale is {scale}; use 2, 3 or 4, which the shipped weights have, or name a model.")
     return {"sensor": f"thermal-x{scale}", "colour": f"ldasr-x{scale}", "lossy": "bicubic"}[kind]
 
 

@@ -53,7 +53,9 @@ def read(path: Path) -> WeightsFile:
     header = module.describe()
     header["config"]["model"].pop("branches_by_block", None)
     if "graph" in header:
-        weights = {name: tensor.numpy() for name, tensor in module.network.weights.state_dict().items()}
+        weights = {
+            name: tensor.numpy() for name, tensor in module.network.get_submodule("weights").state_dict().items()
+        }
     else:
         weights = from_state(module.network.state_dict())
     return WeightsFile(Config.unchecked(header["config"]), weights, {}, probe.Probe(on_probe(module)))

@@ -13,10 +13,10 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from jax.typing import DTypeLike
 
 from jsr.config import Config
+from jsr.config.registry import NETWORKS
 from jsr.errors import InputError, from_users_code
 from jsr.models import ldasr, lnlcn  # noqa: F401 (importing registers them)
 from jsr.models.layers import RANDOM_FEATURES, REPEATED
-from jsr.registry import NETWORKS
 
 # Arrays under names such as "blocks_3/enter/kernel". Outside Flax's "params" they are like "batch_stats:norm/mean".
 type Weights = dict[str, Any]
@@ -32,7 +32,7 @@ def build(config: Config, dtype: DTypeLike = jnp.float32) -> nn.Module:
     return kind(**config.module_fields(), **given)
 
 
-def mode(module: nn.Module, training: bool) -> dict[str, bool]:
+def mode(module: nn.Module, training: bool) -> dict[str, Any]:
     """The argument that tells a module with dropout or batch norm whether it is training."""
     return {name: training for name in ("train", "training") if name in inspect.signature(module.__call__).parameters}
 

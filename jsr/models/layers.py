@@ -1,9 +1,8 @@
 """Layers that the networks share. Weights are float32; each layer computes in its input's dtype."""
 
-import dataclasses
 import functools
 import math
-from collections.abc import Callable
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -51,13 +50,13 @@ def add_bias(x: Array, bias: Array | None) -> Array:
 
 
 class Convolving(Linear):
-    """A layer with a convolution that keeps the size, over zeros. As in `nn.Conv`, a field says how it is computed."""
+    """A layer with a convolution that keeps the size, over zeros. As `nn.Conv`, it may be lent a faster routine."""
 
-    conv_general_dilated: Callable[..., Array] = dataclasses.field(default=jax.lax.conv_general_dilated, kw_only=True)
+    conv_general_dilated: ClassVar[Any] = None
 
     def convolve(self, x: Float[Array, "b h w i"], kernel: Float[Array, "k k i o"]) -> Float[Array, "b h w o"]:
-        axes = ("NHWC", "HWIO", "NHWC")
-        return self.conv_general_dilated(x, kernel.astype(x.dtype), (1, 1), "SAME", dimension_numbers=axes)
+        routine = self.conv_general_dilated or jax.lax.conv_general_dilated
+        return routine(x, kernel.astype(x.dtype), (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC"))
 
 
 class Conv(Convolving):

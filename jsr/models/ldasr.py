@@ -9,11 +9,11 @@ from flax import linen as nn
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
+from jsr.config.fields import number
+from jsr.config.registry import network
 from jsr.errors import InputError
 from jsr.models.layers import ChannelConv, Conv, Dense, UpsampleConv, weigh
-from jsr.registry import network
 from jsr.resampling import bilinear, stage_factors
-from jsr.settings import number
 
 Branch = Literal["attention", "plain", "channel", "pixel"]  # Attention is channel and then pixel attention.
 Fusion = Literal["dynamic", "add", "concat", "adaptive"]

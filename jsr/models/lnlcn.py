@@ -6,12 +6,12 @@ from flax import linen as nn
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
+from jsr.config.fields import number
+from jsr.config.registry import network
 from jsr.models.layers import Conv, ShuffleConv
 from jsr.models.lnlca import LNLCA
 from jsr.models.soca import SOCA
-from jsr.registry import network
 from jsr.resampling import stage_factors
-from jsr.settings import number
 
 DIV2K_MEAN = (0.4488, 0.4371, 0.4040)
 

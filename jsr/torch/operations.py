@@ -11,7 +11,7 @@ from torch import Tensor
 
 DTYPES = {name: getattr(torch, name) for name in ("float32", "float16", "bfloat16", "int32", "int64", "bool")}
 
-type Sizes = Sequence[int]
+type Sizes = list[int]
 
 
 def _flat(padding: Sequence[Sizes]) -> list[int]:
@@ -36,7 +36,7 @@ def _convolve(
         y = getattr(F, f"conv_transpose{rank}d")(x, kernel.flatten(0, 1), stride=lhs_dilation, **options)
         full = [(size - 1) * step for size, step in zip(kernel.shape[3:], rhs_dilation, strict=True)]
         y = F.pad(y, _flat([(low - each, high - each) for (low, high), each in zip(padding, full, strict=True)]))
-        y = y[(..., *[slice(None, None, step) for step in window_strides])]
+        y = y[tuple(slice(None, None, step) for step in (1, 1, *window_strides))]
     elif all(type(low) is type(high) is int and low == high >= 0 for low, high in padding):
         y = getattr(F, f"conv{rank}d")(x, kernel, None, window_strides, [low for low, _ in padding], **options)
     else:
@@ -108,7 +108,8 @@ def _same(*inputs: Tensor) -> Sequence[Tensor]:
 
 _NAMESAKES = "add sub mul neg abs sign exp log tanh sqrt rsqrt erf square pow sin cos floor ceil eq ne lt le gt ge"
 
-OPERATIONS: dict[str, Callable[..., Any]] = {name: getattr(torch, name) for name in _NAMESAKES.split()} | {
+OPERATIONS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(torch, name) for name in _NAMESAKES.split()},
     "div": lambda a, b: torch.div(a, b, rounding_mode=None if a.is_floating_point() else "trunc"),
     "rem": torch.fmod,
     "max": torch.maximum,
@@ -149,7 +150,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {name: getattr(torch, name) for name
     "reduce_max": lambda x, *, axes: x.amax(axes) if axes else x,
     "reduce_min": lambda x, *, axes: x.amin(axes) if axes else x,
     "reduce_window_sum": _pooling(lambda x, size, stride: F.avg_pool2d(x, size, stride) * math.prod(size), 0),
-    "reduce_window_max": _pooling(lambda x, size, stride: F.max_pool2d(x, size, stride), -3e38),
+    "reduce_window_max": _pooling(F.max_pool2d, -3e38),
     "dot_general": _dot,
     "conv_general_dilated": _convolve,
 }

@@ -2,13 +2,13 @@
 
 import contextlib
 import json
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
-from tensorboardX import SummaryWriter
 
 from jsr.evaluation.scoring import without_infinities
 from jsr.inference.previews import save_picture
@@ -16,6 +16,18 @@ from jsr.io.files import is_remote, write_text
 from jsr.training.run_folder import METRICS_LOG, SAMPLES, TENSORBOARD
 
 type History = list[dict[str, Any]]
+
+
+def _summary_writer() -> Any:
+    """tensorboardX would import PyTorch for a type's name, and Cloud Storage's client. That takes several seconds."""
+    unwanted = {"torch", "google.cloud.storage"} - sys.modules.keys()
+    sys.modules.update(dict.fromkeys(unwanted))  # type: ignore[arg-type]
+    try:
+        from tensorboardX import SummaryWriter
+    finally:
+        for name in unwanted:
+            del sys.modules[name]
+    return SummaryWriter
 
 
 def read_history(folder: Path) -> History:
@@ -55,7 +67,7 @@ class WrittenLogs(Logs):
         self._local = Path(self._stack.enter_context(tempfile.TemporaryDirectory())) if is_remote(folder) else folder
         write_text(self._local / METRICS_LOG, "".join(f"{json.dumps(row)}\n" for row in self.history))
         self._file = self._stack.enter_context((self._local / METRICS_LOG).open("a", encoding="utf-8", buffering=1))
-        board = SummaryWriter(str(self._local.resolve() / TENSORBOARD), purge_step=resumed_at + 1, flush_secs=10)
+        board = _summary_writer()(str(self._local.resolve() / TENSORBOARD), purge_step=resumed_at + 1, flush_secs=10)
         self._stack.callback(self._upload)
         self._board = self._stack.enter_context(board)
 

@@ -13,8 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from jsr.config.registry import LOSSES, loss
 from jsr.errors import InputError
-from jsr.registry import LOSSES, loss
 
 type Images = Float[Array, "b h w c"]
 
@@ -78,7 +78,7 @@ def ssim(sr: Images, hr: Images) -> Array:
         radius = min(_SSIM_WINDOW, length - 1 + length % 2) // 2
         offsets = np.arange(length) - np.arange(radius, length - radius)[:, None]
         taps = np.exp(-0.5 * (offsets / _SSIM_SIGMA) ** 2) * (abs(offsets) <= radius)
-        return np.float32(taps / taps.sum(1, keepdims=True))
+        return (taps / taps.sum(1, keepdims=True)).astype(np.float32)
 
     def local_mean(x: Images) -> Images:
         return jnp.einsum("Yy,Xx,byxc->bYXc", *map(window_rows, x.shape[1:3]), x, precision="highest")

@@ -10,14 +10,14 @@ from typing import Any
 
 import jax
 
-import jsr
+from jsr import version
 from jsr.config import Config
-from jsr.registry import NETWORKS
+from jsr.config.registry import NETWORKS
 
 
 def describe(config: Config) -> dict[str, Any]:
     """The versions, and the commits of jsr and of a user's network. A commit is None where no Git holds the code."""
-    found = {"version": jsr.__version__, "commit": _commit(Path(jsr.__file__)) or _installed_commit()}
+    found = {"version": version.__version__, "commit": _commit(Path(version.__file__)) or _installed_commit()}
     if not NETWORKS.is_stock(network := NETWORKS[config.model.name]):
         call = inspect.unwrap(network.__call__)
         found["network_commit"] = _commit(Path(call.__code__.co_filename))

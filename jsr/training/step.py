@@ -10,8 +10,7 @@ import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array
 
-import jsr
-from jsr import models
+from jsr import models, version
 from jsr.backends import optional
 from jsr.backends.shortcuts import compiler_options, intercepted, shortcuts
 from jsr.config import Config
@@ -41,11 +40,11 @@ class Trainer:
         fused = optional("triton.fused")
         self._kernels = fused and fused.for_training(config, self.precision)
         self.program_choices = {  # What shapes the program without deciding the result.
-            "their versions of jsr or JAX": (jsr.__version__, jax.__version__),
+            "their versions of jsr or JAX": (version.__version__, jax.__version__),
             "their precision; set train.precision": self.precision,
             "train.accumulate": config.train.accumulate,
             "train.rematerialise or train.scan": (config.train.rematerialise, config.train.scan),
-            "JSR_FUSED": (self._kernels, compiler_options()),
+            "JSR_FUSED": (repr(self._kernels), compiler_options()),
         }
         # LNLCN has few small layers, and would only move more bytes. Triton's kernels cannot be mapped.
         self.image_by_image = devices[0].platform == "gpu" and config.model.name == "ldasr" and not self._kernels

@@ -3,8 +3,9 @@ from importlib import metadata
 import numpy as np
 import pytest
 
+from jsr import machine
 from jsr.backends.cpu import gradients
-from jsr.checking import machine, trials
+from jsr.training import trials
 
 JAXLIB = metadata.version("jaxlib")
 T4 = "Tesla T4, 550.54.15, 7.5, 0 MiB, 15360 MiB"

@@ -5,11 +5,11 @@ import pytest
 import rasterio
 from PIL import Image
 from PIL.ExifTags import IFD, Base
-from tests.upscaling.test_video import frames_of, timing_and_sound
 
 from jsr.io.images import read_pages
 from jsr.io.pictures import portable_exif
 from tests.helpers import block_means
+from tests.inference.test_video import frames_of, timing_and_sound
 
 # The result's suffix, and the input's shape with alpha, dtype, and the minimum, mean and maximum of its values.
 READINGS = {

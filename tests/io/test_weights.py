@@ -15,7 +15,7 @@ from tests.helpers import tiny_config
 def test_a_transposed_array_and_the_config_come_back(tmp_path):
     kernel = np.arange(6, dtype=np.float32).reshape(2, 3).T
     write_weights(tmp_path / "w", WeightsFile(tiny_config(), {"kernel": kernel}, {"step": 3}))
-    config, weights, notes = read_weights(tmp_path / "w")
+    config, weights, notes, _ = read_weights(tmp_path / "w")
     np.testing.assert_array_equal(weights["kernel"], kernel)
     assert (config, notes) == (tiny_config(), {"step": 3})
 
@@ -25,7 +25,7 @@ def test_a_transposed_array_and_the_config_come_back(tmp_path):
     [
         (None, "holds no jsr config"),
         ({"format": 2}, "format 2.*upgrade jsr"),
-        ({"format": 1, "config": {}, "notes": {}}, "does not fit its own config"),
+        ({"format": 1, "config": {}, "notes": {}}, "does not fit the network ldasr"),
     ],
 )
 def test_foreign_weights_are_refused(tmp_path, metadata, message):

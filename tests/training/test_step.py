@@ -39,7 +39,7 @@ def test_the_loss_is_l1_and_then_each_pairs_rms():
     phase = Main(tiny_config(train__steps=10, train__rms_share=0.3, train__loss="l1 + 2*l2"), 0, 10)
     learner = types.SimpleNamespace(predict=lambda *_: (errors, 0, {}))
     for step, first in (6, 11 / 8), (7, (2.5 + 1) / 2):
-        state = State(step, jax.random.PRNGKey(0), {}, {}, (), {}, {})
+        state = State(jnp.int32(step), jax.random.PRNGKey(0), {}, {}, (), {}, {})
         (loss, ((squared, l1, l2), _)), _ = phase.gradients(learner, state, batch)
         assert (loss, squared, l1, l2) == pytest.approx((first + 29 / 4, 29 / 8, 11 / 8, 29 / 8))
 

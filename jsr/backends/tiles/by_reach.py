@@ -51,8 +51,8 @@ class ByReach(InJax):
         tile = task.tile or max(_CPU_TILE if runtime.on_cpu() else _ACCELERATOR_TILE, 6 * margin)
         while not task.tile and tile > 64 and not self.fits(tile + 2 * margin, tile + 2 * margin):
             tile //= 2
-        axes = (spans(side, _round_up(tile, period), _round_up(margin, period)) for side in lr.shape[:2])
-        places, apply = list(itertools.product(*axes)), program(self.module(task.precision), task.precision)
+        down, across = (spans(side, _round_up(tile, period), _round_up(margin, period)) for side in lr.shape[:2])
+        places, apply = list(itertools.product(down, across)), program(self.module(task.precision), task.precision)
         sr, variables = np.empty((len(lr) * scale, lr.shape[1] * scale, lr.shape[2]), np.float32), self.variables
 
         def work(place: tuple[Span, Span]) -> np.ndarray:

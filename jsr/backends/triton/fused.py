@@ -1,9 +1,10 @@
 """The kernels in place of LDASRNet's `deepen` and `upsample`, for upscaling and for training."""
 
+import dataclasses
 import functools
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -24,7 +25,8 @@ from jsr.resampling import stage_factors
 _GRADIENT_TOLERANCE = 1e-3
 
 
-class Kernels(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Kernels:
     tiles: tuning.Tuning
 
     def __call__(self, shape: tuple[int, ...] = (), size: jax.Array | None = None) -> Interceptor:

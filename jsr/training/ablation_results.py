@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from jsr import models, plots
-from jsr.ablation.runner import Result
 from jsr.ablation.tables import Table
 from jsr.evaluation import text_tables
 from jsr.io.files import write_text
+from jsr.training.ablation_runs import Result
 
 FILES = CSV, MARKDOWN, LATEX, CURVES = "results.csv", "results.md", "results.tex", "curves.png"
 

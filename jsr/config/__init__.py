@@ -10,9 +10,9 @@ from typing import Any, Literal
 
 from ml_collections import ConfigDict
 
+from jsr.config.fields import Setting, declared_by, number
+from jsr.config.registry import NETWORKS
 from jsr.errors import InputError, did_you_mean, from_users_code
-from jsr.registry import NETWORKS
-from jsr.settings import Setting, declared_by, number
 
 SCALES = range(1, 9)
 Normalisation = Literal["range", "standard"]

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-import jsr
+from jsr import version
 
 _REPORTED = re.compile(
     r"jax(lib|-cuda.*|-rocm.*)?|libtpu|nvidia-cudnn-cu\d+|flax|optax|orbax-checkpoint|numpy|numba|torch|triton"
@@ -36,7 +36,7 @@ class Machine(NamedTuple):
         return [cuda for cuda in _OLDEST_DRIVER if f"jax-cuda{cuda}-plugin" in self.versions]
 
     def report(self) -> Iterator[str]:
-        yield f"jsr {jsr.__version__}, Python {platform.python_version()}, {platform.platform()}"
+        yield f"jsr {version.__version__}, Python {platform.python_version()}, {platform.platform()}"
         yield "Packages: " + ", ".join(f"{name} {version}" for name, version in self.versions.items())
         if self.variables:
             yield "Variables: " + " ".join(f"{name}={value}" for name, value in self.variables.items())

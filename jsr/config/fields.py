@@ -39,7 +39,8 @@ class Setting(NamedTuple):
         options = typing.get_args(kind) if typing.get_origin(kind) in (typing.Union, types.UnionType) else (kind,)
         kind = options[0]
         if is_tuple := (typing.get_origin(kind) or kind) in (tuple, list, collections.abc.Sequence):
-            kind = (typing.get_args(kind) or [type(next(iter(field.default), None))])[0]
+            items = field.default if isinstance(field.default, tuple) else ()
+            kind = (*typing.get_args(kind), *map(type, items), None)[0]
         if typing.get_origin(kind) is not Literal and kind not in _PLAIN:
             return None
         return cls(kind, field.default, is_tuple, type(None) in options, field.metadata.get("bounds"))

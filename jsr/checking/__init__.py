@@ -1,1 +1,0 @@
-"""`jsr check`: whether this machine trains and upscales as a CPU does."""
