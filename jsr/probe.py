@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,8 +12,13 @@ SIZE = (17, 21)  # Odd, and no tile's.
 TOLERANCE = 1e-5  # As a share of the output's largest value.
 
 _PACKAGE = Path(__file__).parent
-_STOCK_FILES = sorted([*(_PACKAGE / "models").rglob("*.py"), _PACKAGE / "resampling.py"])
-STOCK_SOURCE = hashlib.sha256(b"".join(path.read_bytes() for path in _STOCK_FILES)).hexdigest()[:16]
+
+
+def source_hash(files: Iterable[Path]) -> str:
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(files))).hexdigest()[:16]
+
+
+STOCK_SOURCE = source_hash([*(_PACKAGE / "models").rglob("*.py"), _PACKAGE / "resampling.py"])
 
 
 class Probe(NamedTuple):

@@ -1,16 +1,21 @@
 """Which back end runs a network for a task."""
 
+import contextlib
 import functools
+import platform
+import zlib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from jsr import probe
+from jsr import probe, runtime
 from jsr.backends import Backend, Task, optional
 from jsr.backends.verifying import probe_of, warn_if_edited
 from jsr.config import Config
 from jsr.errors import JsrError
+from jsr.io.files import write_text
 
 # The first that does not refuse is used. Each is imported only when those before it have refused.
 ORDER = (
@@ -53,8 +58,16 @@ class Backends:
                     self._faults[backend] = self._fault_on_probe(backend)
                 yield backend, refusal or self._faults[backend]
 
+    def _record_of_passing(self, backend: Backend) -> Path | None:
+        """An empty file that spares later commands the probe's programs, while code and machine stay the same."""
+        if not (self._recalled and self._recalled.source == probe.STOCK_SOURCE):
+            return None
+        facts = (probe.source_hash(Path(__file__).parent.rglob("*.py")), probe.STOCK_SOURCE, self._recalled.digest)
+        machine = zlib.crc32(repr((platform.node(), runtime.on_cpu())).encode() + self._recalled.output.tobytes())
+        return runtime.cache_folder() / "probes" / "-".join([backend.name, *facts, f"{machine:x}"])
+
     def _fault_on_probe(self, backend: Backend) -> str:
-        if backend.tolerance is None:
+        if backend.tolerance is None or ((passed := self._record_of_passing(backend)) and passed.exists()):
             return ""
         try:
             found = np.asarray(backend.run_probe(probe.image(self._config.model.channels)))
@@ -63,6 +76,9 @@ class Backends:
         except Exception as error:  # It was written for the stock network, and an edit can break it in any way.
             return f"it cannot run this network's probe ({type(error).__name__}: {' '.join(str(error).split())[:120]})"
         if self._recalled and probe.distance(found, self._recalled.output) <= backend.tolerance:
+            if passed:
+                with contextlib.suppress(OSError):
+                    write_text(passed, "")
             return ""
         distance = probe.distance(found, self.from_module.output)
         return (

@@ -21,7 +21,7 @@ class Padded(InJax):
     name = "padded"
 
     def refusal(self, task: Task) -> str:
-        if not isinstance(self.module(), KNOWN_NETWORKS) or self.multiple > 1:
+        if not isinstance(self.module(), KNOWN_NETWORKS):
             return UNKNOWN_NETWORK
         if runtime.on_cpu():
             return "it is for accelerators"

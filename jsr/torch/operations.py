@@ -14,7 +14,7 @@ DTYPES = {name: getattr(torch, name) for name in ("float32", "float16", "bfloat1
 type Sizes = list[int]
 
 
-def _flat(padding: Sequence[Sizes]) -> list[int]:
+def _flat(padding: Sequence[Sequence[int]]) -> list[int]:
     return [side for sides in reversed(padding) for side in sides[:2]]
 
 

@@ -32,7 +32,7 @@ class Blockwise(InJax):
     name = "blockwise"
 
     def refusal(self, task: Task) -> str:
-        if not isinstance(self.module(), padding.KNOWN_NETWORKS) or self.multiple > 1:
+        if not isinstance(self.module(), padding.KNOWN_NETWORKS):
             return padding.UNKNOWN_NETWORK
         if runtime.on_cpu() or (task.tile and task.tile < max(task.size)):
             return ""
