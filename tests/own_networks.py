@@ -31,6 +31,7 @@ class Local(nn.Module):
         x = nn.PReLU()(nn.Conv(self.width, (3, 3), feature_group_count=2)(x))
         x = nn.gelu(nn.LayerNorm()(nn.Conv(self.width, (5, 5), kernel_dilation=self.dilation)(x)), approximate=False)
         x = nn.ConvTranspose(lr.shape[3], (2 * self.scale,) * 2, (self.scale,) * 2)(nn.elu(nn.Dense(4)(x)))
+        x = x * self.param("gain", lambda key: jnp.float32(1))
         return x + resized(lr, self.scale, "bicubic")
 
 
@@ -59,7 +60,9 @@ class Global(nn.Module):
         x = nn.Dropout(0.2, deterministic=not train)(nn.tanh(nn.GroupNorm(2)(x)) + x)
         first, second = jnp.split(x * nn.softmax(x.max((1, 2), keepdims=True)), 2, -1)
         larger = (lr.shape[0], lr.shape[1] * self.scale, lr.shape[2] * self.scale, lr.shape[3])
-        return jax.image.resize(nn.Conv(lr.shape[3], (1, 1))(50 * first * second[..., ::-1]), larger, "linear")
+        return jax.image.resize(
+            nn.Conv(lr.shape[3], (3, 3), padding="CIRCULAR")(50 * first * second[..., ::-1]), larger, "linear"
+        )
 
 
 @jsr.network("placed")

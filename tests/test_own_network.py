@@ -124,6 +124,11 @@ def test_a_traced_module_is_fine_tuned_in_pytorch_and_comes_back(tmp_path):
     np.testing.assert_allclose(tuned, module(lr)[0, 0].detach(), atol=1e-5)
 
 
+def test_a_weight_of_no_axes_survives_its_file(tmp_path):
+    jsr.export(model := network_of("local"), tmp_path / "m.safetensors")
+    assert jsr.load(tmp_path / "m.safetensors").weights["gain"] == model.weights["gain"]
+
+
 def test_an_operation_that_cannot_be_exported_is_named(tmp_path):
     with pytest.raises(InputError, match="uses the operation cumsum"):
         jsr.export(network_of("spectral"), tmp_path / "m.pt")

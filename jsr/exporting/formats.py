@@ -16,7 +16,7 @@ import numpy as np
 from jsr import units
 from jsr.backends.flax import plainly
 from jsr.config import DATA_PATHS, TFDS, Config
-from jsr.errors import CheckError, InputError, require
+from jsr.errors import CheckError, InputError, from_users_code, require
 from jsr.inference.loading import BASELINES, load_network
 from jsr.inference.model import Network
 from jsr.io.files import as_path, whole_or_nothing
@@ -123,9 +123,10 @@ def _write_onnx(path: Path, file: WeightsFile) -> None:
     from jsr.exporting.to_torch import to_module
 
     batch, *size = _TRACED
-    with _quietly():
+    module = to_module(file).eval()
+    with _quietly(), from_users_code(f"PyTorch cannot write {file.config.model.name} as ONNX"):
         program = torch.onnx.export(
-            to_module(file).eval(),
+            module,
             (torch.rand(batch, file.config.model.channels, *size),),
             input_names=["image"],
             output_names=["upscaled"],

@@ -23,6 +23,8 @@ def trace(config: Config) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """The graph, as JSON can hold it, and the values of its constants."""
     module, shapes, multiple = models.build(config), models.weight_shapes(config), models.size_multiple(config)
     least = [f"{side} >= {-(-_LEAST_SIDE // multiple)}" for side in "hw"]
+    for side, margin in itertools.product("hw", range(1, _LEAST_SIDE)):  # What circular padding asks.
+        least += [f"mod({margin}, {multiple}*{side}) == {margin}", f"floordiv({margin}, {multiple}*{side}) == 0"]
     size = jax.export.symbolic_shape(f"b, {multiple}*h, {multiple}*w, {config.model.channels}", constraints=least)
     weights = {name: jax.ShapeDtypeStruct(shape, np.float32) for name, shape in shapes.items()}
     with from_users_code(f"{config.model.name} cannot be traced with a free batch, height and width"):

@@ -35,7 +35,7 @@ def write_weights(path: Path, file: WeightsFile) -> None:
         output = base64.b64encode(file.probe.output.astype("<f4").tobytes()).decode()
         header["probe"] = file.probe._asdict() | {"output": output, "shape": file.probe.output.shape}
     # safetensors writes an array's memory as it lies, whatever its strides.
-    arrays = {name: np.ascontiguousarray(array) for name, array in file.weights.items()}
+    arrays = {name: np.asarray(array, order="C") for name, array in file.weights.items()}
     with whole_or_nothing(path) as partial:
         partial.write_bytes(safetensors.numpy.save(arrays, {"jsr": json.dumps(header)}))
 

@@ -71,6 +71,10 @@ def _broadcast(x: Tensor, *, shape: Sizes, broadcast_dimensions: Sizes) -> Tenso
     return x[tuple(slice(None) if axis in broadcast_dimensions else None for axis in range(len(shape)))].expand(shape)
 
 
+def _squeeze(x: Tensor, *, dimensions: Sizes) -> Tensor:
+    return x.squeeze(dimensions) if dimensions else x
+
+
 def _slice(x: Tensor, *, start_indices: Sizes, limit_indices: Sizes, strides: Sizes | None) -> Tensor:
     return x[tuple(slice(*each) for each in zip(start_indices, limit_indices, strides or [1] * x.dim(), strict=True))]
 
@@ -88,7 +92,7 @@ def _gather(x: Tensor, indices: Tensor, *, dimension_numbers: Any, slice_sizes: 
     offset_axes, collapsed, indexed = dimension_numbers[:3]
     if indices.dim() == 1:
         starts = [indices[indexed.index(axis)] if axis in indexed else None for axis in range(x.dim())]
-        return _dynamic_slice(x, *starts, slice_sizes=slice_sizes).squeeze(collapsed)
+        return _squeeze(_dynamic_slice(x, *starts, slice_sizes=slice_sizes), dimensions=collapsed)
     picked = x.movedim(indexed, list(range(len(indexed))))[indices.long().unbind(-1)]
     return picked.movedim(list(range(indices.dim() - 1, picked.dim())), offset_axes)
 
@@ -116,6 +120,8 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "min": torch.minimum,
     "clamp": lambda low, x, high: x.maximum(low).minimum(high),
     "logistic": torch.sigmoid,
+    "sinpi": lambda x: (x * math.pi).sin(),
+    "cospi": lambda x: (x * math.pi).cos(),
     "log1p": torch.log1p,
     "expm1": torch.expm1,
     "erfc": lambda x: 1 - x.erf(),
@@ -133,7 +139,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "dim_as_value": lambda *, dim, device: torch.full((), dim, dtype=torch.int32, device=device),
     "iota": _iota,
     "reshape": lambda x, *, new_sizes: x.reshape(new_sizes),
-    "squeeze": lambda x, *, dimensions: x.squeeze(dimensions),
+    "squeeze": _squeeze,
     "transpose": lambda x, *, permutation: x.permute(permutation),
     "broadcast_in_dim": _broadcast,
     "tile": lambda x, *, reps: x.repeat(reps),
