@@ -1,4 +1,4 @@
-"""A small LNLCN ×4 that learns on a CPU. It has every part and phase of the paper's, and a faster optimiser.
+"""A small LNLCN ×4 that learns on a CPU. It has the modules and phases of the paper's, and a faster optimiser.
 
 python train.py --config=configs/lnlcn_small_x4.py --config.data.train=FOLDER
 """
@@ -18,6 +18,7 @@ def get_config() -> ConfigDict:
 
     c.data.train = "synthetic"
     c.data.lr_patch = 24
+    c.augment.channel_offset = 0.0
     c.augment.candidates = 2
 
     c.optimizer.name = "muon"

@@ -20,6 +20,7 @@ def get_config() -> ConfigDict:
 
     c.data.train = "tfds:div2k"
     c.augment.permute_channels = True
+    c.augment.channel_offset = 0.1
     c.augment.moda = ()
 
     c.optimizer.name = "adam"

@@ -39,7 +39,8 @@ def from_users_code(subject: str) -> Iterator[None]:
         frames = traceback.extract_tb(error.__traceback__)[1:]
         own = [frame for frame in frames if "-packages" not in frame.filename and not frame.filename.startswith("<")]
         place = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
-        raise InputError(f"{subject}: {type(error).__name__}: {str(error)[:500]}{place}") from error
+        cause = str(error).strip().partition("\n")[0][:500]
+        raise InputError(f"{subject}: {type(error).__name__}: {cause}{place}") from error
 
 
 def require(purpose: str, extra: str, *packages: str) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import matplotlib
 import numpy as np
-from matplotlib import figure
+from matplotlib import figure, ticker
 
 from jsr.inference.inside import BlockView, GroupView
 from jsr.io.files import as_path, whole_or_nothing
@@ -62,13 +62,33 @@ def learning_curves(arms: Mapping[str, Sequence[History]]) -> Figure:
     return plot
 
 
+@matplotlib.rc_context({"text.parse_math": False})
+def quality_against_cost(arms: Mapping[str, tuple[float, float, float, float]]) -> Figure:
+    """Each arm's PSNR against its parameters, multiply-adds and seconds."""
+    plot, dots = Figure(12, 4), {}
+    titles = ("Parameters", "Multiply-adds", "Seconds")
+    for column, (axes, title) in enumerate(zip(plot.subplots(1, 3, sharey=True), titles, strict=True), 1):
+        for number, (name, values) in enumerate(arms.items()):
+            marker = "osD^vP*Xph"[number % 10]
+            (dots[name],) = axes.plot(values[column], values[0], marker, markersize=8, color=f"C{number}")
+        axes.set(xlabel=title, ylabel="PSNR (dB)" if column == 1 else "")
+        if np.isfinite([values[0] for values in arms.values()]).any():
+            axes.set_xscale("log")
+            axes.xaxis.set_major_formatter(ticker.EngFormatter())
+            axes.xaxis.set_minor_formatter(ticker.NullFormatter())
+            axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 3)))
+        axes.grid(alpha=0.3)
+    plot.legend(list(dots.values()), list(dots), loc="outside right upper")
+    return plot
+
+
 def blocks(frame: np.ndarray, views: Sequence[BlockView]) -> Figure:
     """LDASRNet: how each block weighs its branches, and its attention map."""
     maps = {f"Block {n}": view.attention for n, view in enumerate(views, 1) if view.attention is not None}
     plot, top = _with_maps(frame, maps, "Mean gain of the attention, each on its own scale")
     for number, view in enumerate(views, 1):
         for side, (name, weight) in enumerate(view.weights.items()):
-            colour = f"C{('attention', 'plain', 'channel', 'pixel').index(name)}"
+            colour = f"C{('attention', 'plain', 'channel', 'pixel', 'sequential').index(name)}"
             top[1].bar(number + 0.4 * (side - (len(view.weights) - 1) / 2), weight, 0.4, color=colour, label=name)
     top[1].set(title="Weights of the branches", xlabel="Block", xticks=range(1, len(views) + 1, len(views) // 32 + 1))
     handles = dict(zip(*top[1].get_legend_handles_labels()[::-1], strict=True))

@@ -56,13 +56,12 @@ class Global(nn.Module):
 
     @nn.compact
     def __call__(self, lr, train: bool):
-        x = nn.BatchNorm(not train, momentum=0.5)(nn.Conv(8, (3, 3), strides=2)(lr))
+        x = nn.Conv(8, (3, 3), strides=2)(nn.Conv(2, (3, 3), padding="CIRCULAR")(lr))
+        x = nn.BatchNorm(not train, momentum=0.5)(x)
         x = nn.Dropout(0.2, deterministic=not train)(nn.tanh(nn.GroupNorm(2)(x)) + x)
         first, second = jnp.split(x * nn.softmax(x.max((1, 2), keepdims=True)), 2, -1)
         larger = (lr.shape[0], lr.shape[1] * self.scale, lr.shape[2] * self.scale, lr.shape[3])
-        return jax.image.resize(
-            nn.Conv(lr.shape[3], (3, 3), padding="CIRCULAR")(50 * first * second[..., ::-1]), larger, "linear"
-        )
+        return jax.image.resize(nn.Conv(lr.shape[3], (1, 1))(50 * first * second[..., ::-1]), larger, "linear")
 
 
 @jsr.network("placed")

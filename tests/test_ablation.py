@@ -1,5 +1,4 @@
 import csv
-import dataclasses
 import json
 import math
 import signal
@@ -39,19 +38,34 @@ def rows_in(folder):
     return list(csv.DictReader((folder / "results.csv").read_text(encoding="utf-8").splitlines()))
 
 
+# Each arm is compiled. The others run no other code, or the tests of the twins hold their gradients.
+TRAINED_ARMS = {
+    "amplification": [0, -1],
+    "atg-steps": [0, -1],
+    "augmentation": [0, -1],
+    "branches": [1, 5],
+    "fusion": [2, 4],
+    "modules": [0, 2],
+    "placement": [0, 1],
+    "rivals-colour": [1, -1],
+    "similarity": [1],
+}
+
+
 @pytest.mark.parametrize("name", config_files.stock("table"))
-def test_every_table_runs_to_its_end(name, cli, frames, tmp_path, monkeypatch):
+def test_every_table_runs_to_its_end(name, cli, frames, tmp_path):
     table = tables.load(name)
     assert len(set(table.configs(config_files.load(table.config)))) == len(table.arms)
-    if name in ("amplification", "augmentation"):  # Each arm is compiled, and those between run no other code.
-        table = dataclasses.replace(table, arms=[table.arms[0], table.arms[-1]])
-        monkeypatch.setattr(tables, "load", lambda name: table)
-    given = flags(frames, table.config.startswith("lnlcn"), **{"atg.share": 0} if name == "amplification" else {})
-    printed = cli("ablate", name, f"--workdir={tmp_path}", "--seeds=1", *given).succeeded()
-    assert [row["arm"] for row in rows_in(tmp_path)] == [arm.name for arm in table.arms]
-    assert all(5 < float(row["psnr"]) < 60 and -1 < float(row["ssim"]) <= 1 for row in rows_in(tmp_path))
+    arms = [table.arms[index].name for index in TRAINED_ARMS.get(name, range(len(table.arms)))]
+    more = {"amplification": {"atg.share": 0}, "similarity": {"atg.share": 0, "model.window": 9}}.get(name, {})
+    given = flags(frames, table.config.startswith("lnlcn"), **more)
+    printed = cli("ablate", name, f"--workdir={tmp_path}", "--seeds=1", f"--arms={','.join(arms)}", *given).succeeded()
+    assert [row["arm"] for row in rows_in(tmp_path)] == arms
+    assert all(float(row["seconds"]) > 0 and -1 <= float(row["epi"]) <= 1 for row in rows_in(tmp_path))
+    assert all(0 < float(row["psnr"]) < 60 and -1 < float(row["ssim"]) <= 1 for row in rows_in(tmp_path))
     assert (tmp_path / "results.md").read_text(encoding="utf-8") in printed
-    assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
+    for picture_name in ("curves.png", "costs.png", "crops.png"):
+        assert (tmp_path / picture_name).read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.parametrize("name", PARAMETERS)

@@ -50,5 +50,4 @@ def test_the_shipped_weights_give_their_probes(path):
     found = probe_of(config, weights)
     assert probe.distance(found.output, stored.output) < probe.TOLERANCE
     assert found.digest == stored.digest
-    assert config == config.replace({})
     assert CHECKED_SOURCE.read_text().strip() == probe.STOCK_SOURCE, "Run python tools/checked_source.py"

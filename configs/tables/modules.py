@@ -1,10 +1,10 @@
-"""LNLCA, ATG and RFP on or off. RFP is the flips and turns together with the channel permutation."""
+"""LNLCA, ATG and RFP on or off. RFP is the flips and turns with the channels' permutation and offsets."""
 
 from jsr.ablation.tables import Arm, Table
 
-NO_LNLCA = {"model.non_local": False, "train.contrastive": 0}
+NO_LNLCA = {"model.attention": "ordinary", "train.contrastive": 0}  # The paper's baseline (Section 4.4.1).
 NO_ATG = {"atg.share": 0}
-NO_RFP = {"augment.flips": False, "augment.permute_channels": False}
+NO_RFP = {"augment.flips": False, "augment.permute_channels": False, "augment.channel_offset": 0}
 
 TABLE = Table(
     "lnlcn_x4",

@@ -13,7 +13,10 @@ from jsr.errors import InputError
 class Arm(NamedTuple):
     name: str
     settings: Mapping[str, Any]
-    paper: float | None = None  # The paper's PSNR.
+    paper: float | Mapping[int, float] | None = None  # The paper's PSNR, or that at each scale.
+
+    def paper_at(self, scale: int) -> float | None:
+        return self.paper.get(scale) if isinstance(self.paper, Mapping) else self.paper
 
     @property
     def folder(self) -> str:
@@ -32,6 +35,13 @@ class Table:
         folders = [arm.folder for arm in self.arms]
         if not folders or not all(folders) or len(set(folders)) < len(folders):
             raise InputError("a table needs arms whose names differ in their letters or digits")
+
+    def only(self, names: str) -> "Table":
+        """The table with the arms in a list such as "LDASRNet,pan"."""
+        wanted = {Arm(name, {}).folder for name in re.split("[,;]", names) if name.strip()}
+        if unknown := wanted - {arm.folder for arm in self.arms}:
+            raise InputError(f"--arms has {min(unknown)}; the arms are {', '.join(arm.name for arm in self.arms)}.")
+        return dataclasses.replace(self, arms=[arm for arm in self.arms if arm.folder in wanted]) if wanted else self
 
     def configs(self, base: Config, changed: Sequence[str] = ()) -> list[Config]:
         """An arm's own settings win over those that the user `changed`."""

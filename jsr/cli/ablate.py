@@ -8,11 +8,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "table",
-        help="optimizer, augmentation, placement, fusion, branches, amplification, atg-steps, modules, or a file",
+        help="a file, or rivals, rivals-colour, optimizer, augmentation, placement, fusion, branches, amplification, "
+        "atg-steps, modules or similarity",
     )
     add("--workdir", required=True, metavar="DIR", help="for the runs and the results")
     add("--seeds", type=int, default=3, metavar="N", help="runs of each arm (default: 3)")
     add("--data", default="", metavar="SOURCE", help="the frames to score on (default: the validation frames)")
+    add("--arms", default="", metavar="NAME,...", help="only these arms, such as LDASRNet,SRCNN")
     add("--config", help="a config to start from, in place of the table's own")
     parser.epilog = "Change any setting for all arms with --config.NAME=VALUE, as in jsr train."
     parser.set_defaults(settings={})
@@ -26,13 +28,13 @@ def run(arguments: argparse.Namespace) -> int:
     from jsr.training import ablation_results, ablation_runs
     from jsr.training.progress import make_reporter
 
-    table, workdir = tables.load(arguments.table), as_path(arguments.workdir)
+    table, workdir = tables.load(arguments.table).only(arguments.arms), as_path(arguments.workdir)
     configs = table.configs(config_files.load(arguments.config or table.config, arguments.settings), arguments.settings)
     runs = ablation_runs.plan(table.arms, configs, arguments.seeds, workdir)
     if workdir.exists() and not workdir.is_dir():
         raise InputError(f"{workdir} is a file; give a folder as --workdir.")
     taken = [name for name in ablation_results.FILES if (workdir / name).exists()]
-    if taken and not runs[0].folder.parent.exists():
+    if taken and not any(run.folder.parent.exists() for run in runs):
         raise InputError(f"{workdir} holds a {taken[0]} that is not this table's; give another --workdir.")
     done = []
     with contextlib.closing(make_reporter()) as reporter:

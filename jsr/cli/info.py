@@ -12,7 +12,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from jsr import config_files, models
     from jsr.backends import Task
-    from jsr.inference.loading import BASELINES, load_network
+    from jsr.inference.foreign import Foreign
+    from jsr.inference.loading import BASELINES, load
     from jsr.inference.model import Network
     from jsr.models import cost
 
@@ -23,8 +24,12 @@ def run(arguments: argparse.Namespace) -> int:
     if config_files.names_a_config(name):
         config = config_files.load(name)
         network = Network(name, config, models.random_weights(config))
+    elif isinstance(opened := load(name), Network):
+        network = opened
     else:
-        network = load_network(name)
+        assert isinstance(opened, Foreign)
+        print(f"{name}: {opened.upscaler.kind} ×{opened.scale}", *opened.upscaler.facts(), sep="\n")
+        return 0
     config, (height, width) = network.config, cost.COUNTED_SIZE
     print(f"{name}: {config.model.name} ×{config.scale}")
     print(f"parameters: {models.count_parameters(config):,}")

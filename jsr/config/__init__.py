@@ -61,6 +61,7 @@ class DataConfig:
 class AugmentConfig:
     flips: bool = True
     permute_channels: bool = False
+    channel_offset: float = number(0.0, 0, 1)  # The largest constant that is added to a channel.
     moda: tuple[Mixing, ...] = typing.get_args(Mixing)
     candidates: int = number(1, 1, 16)  # Each patch is the one with the most edges among this many.
     contrast_share: float = number(0.0, 0, 1)

@@ -60,6 +60,12 @@ def permute_channels(key: Array, batch: Batch) -> Batch:
     return batch.map_images(lambda x: jnp.select([order == c for c in range(channels)], jnp.split(x, channels, 3)))
 
 
+def offset_channels(key: Array, batch: Batch, largest: float) -> Batch:
+    """Add a constant of its own to each channel of each pair, which is the rest of RFP."""
+    offsets = random.uniform(key, (*batch.each[:3], batch.lr.shape[3]), minval=-largest, maxval=largest)
+    return batch.map_images(lambda x: x + offsets)
+
+
 def vary_contrast(key: Array, batch: Batch, share: float) -> Batch:
     """Give some pairs another contrast (÷11 to ×6), and a third of those the other sign, as palettes do."""
     chosen, strength, sign = random.uniform(key, (3, *batch.each))

@@ -40,6 +40,8 @@ def make_batch(source: Frames | Patches, key: Array, step: Array | int, config: 
         batch = augment.flip_and_turn(flip_key, batch)
     if config.augment.permute_channels:
         batch = augment.permute_channels(random.fold_in(flip_key, 1), batch)
+    if config.augment.channel_offset:
+        batch = augment.offset_channels(random.fold_in(flip_key, 2), batch, config.augment.channel_offset)
     if config.augment.contrast_share:
         batch = augment.vary_contrast(contrast_key, batch, config.augment.contrast_share)
     if config.augment.moda:

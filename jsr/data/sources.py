@@ -56,6 +56,7 @@ def open_source(
     split: synthetic.Split = "test",
     degradation: Degradation = "bicubic",
     say: Callable[[str], None] = print,
+    subset: str = "",
 ) -> list[Reader]:
     """One reader for each file, in name order. Nothing is decoded yet. `split` matters to sources that have some."""
     check_degradation(degradation, scale)
@@ -69,7 +70,7 @@ def open_source(
         stamp = f"{images.name} {_stamp(images.folder)}"
         return [Reader(functools.partial(_tfds_pair, images, i, scale, degradation), stamp) for i in range(images.size)]
 
-    files = images_in(source)
+    files = layouts.sets(images_in(source))[subset] if subset else images_in(source)
     if lr_folder:
         lr_files = images_in(lr_folder)
         if files == lr_files:
@@ -90,6 +91,11 @@ def open_source(
         )
         for name, path in files.items()
     ]
+
+
+def sets_in(source: str) -> list[str]:
+    """The names of the sets that a parent folder holds. Any other source is one set, without a name."""
+    return list(layouts.sets(images_in(source))) if is_folder(source) else [""]
 
 
 def is_folder(source: str) -> bool:

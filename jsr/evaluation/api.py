@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from jsr.config import Degradation
 from jsr.data.degradations import DEGRADATIONS
+from jsr.data.sources import sets_in
 from jsr.errors import InputError
 from jsr.evaluation import comparison, text_tables
 from jsr.evaluation.comparison import Contest
@@ -67,8 +68,9 @@ def evaluate(
     for each, models in comparison.open_contestants(names, scale, self_ensemble).items():
         made_by = degradation or ("bicubic" if partners else comparison.usual_degradation(models))
         contests += [
-            comparison.prepare(models, source, folder, made_by, Protocol(each, protocol, peak), keep_readings)
+            comparison.prepare(models, source, folder, made_by, Protocol(each, protocol, peak), keep_readings, subset)
             for source, folder in dict(itertools.zip_longest(sources, partners, fillvalue="")).items()
+            for subset in ([""] if folder else sets_in(source))
         ]
 
     sample = None
@@ -81,7 +83,7 @@ def evaluate(
                     page.add(contest, pair, results)
                 bar.update()
 
-    scores = _summarise(contests, alone=len(names) == len(sources) == 1)
+    scores = _summarise(contests, sources[0] if len(names) == len(sources) == 1 else "")
     if json:
         write_text(json, dumps(scores, indent=1, allow_nan=False) + "\n")
     if picture and sample:
@@ -111,13 +113,16 @@ def _check_outputs(json: Path | None, picture: Path | None, folders: Sequence[st
             raise InputError(f"--picture is inside {folder}, where it would replace or join the images; move it.")
 
 
-def _summarise(contests: Sequence[Contest], alone: bool) -> Evaluation:
-    if alone:
-        scores = Evaluation(contests[0].to_json(0))
-        scores.text = _by_image(contests[0])
-    else:
-        scores = Evaluation(results=[each.to_json(index) for each in contests for index in range(len(each.scores))])
-        scores.text = f"{text_tables.plain(comparison.summary(contests))}\n{comparison.footnote(contests)}"
+def _summarise(contests: Sequence[Contest], only_source: str) -> Evaluation:
+    """One model on one source is shown image by image. Several models or sets get the papers' kind of table."""
+    scores, parts = Evaluation(), []
+    if only_source:
+        scores |= (whole := comparison.pooled(contests, only_source)).to_json(0)
+        parts.append(_by_image(whole))
+    if not only_source or len(contests) > 1:
+        scores["results"] = [each.to_json(index) for each in contests for index in range(len(each.scores))]
+        parts.append(f"{text_tables.plain(comparison.summary(contests))}\n{comparison.footnote(contests)}")
+    scores.text = "\n\n".join(parts)
     for contest in contests:
         table, note = comparison.thermometry_table(contest)
         if table:

@@ -1,5 +1,6 @@
 """Several models on several sets of images."""
 
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -16,8 +17,9 @@ from jsr.evaluation import thermometry
 from jsr.evaluation.outputs import Outputs, is_outputs_folder
 from jsr.evaluation.protocol import Protocol
 from jsr.evaluation.scoring import Scores
+from jsr.inference.foreign import Foreign
 from jsr.inference.loading import BASELINES, PRETRAINED, load
-from jsr.inference.model import Bicubic, Model, Network
+from jsr.inference.model import Bicubic, Learned, Model, Network
 
 _MOST_BYTES_KEPT = 500_000_000  # A larger set is read again for scoring.
 
@@ -42,7 +44,7 @@ class Contest(NamedTuple):
 
 
 def label(model: Contestant) -> str:
-    return model.name + " with self-ensemble" * (isinstance(model, Network) and model.self_ensemble)
+    return model.name + " with self-ensemble" * (isinstance(model, Learned) and model.self_ensemble)
 
 
 def open_contestants(names: Sequence[Any], scale: int | None, self_ensemble: bool) -> dict[int, list[Contestant]]:
@@ -80,9 +82,11 @@ def prepare(
     degradation: Degradation,
     protocol: Protocol,
     keep_readings: bool | None = None,
+    subset: str = "",
 ) -> Contest:
-    """Every file is read first, so that a bad one is named before the slow part."""
-    readers = open_source(source, contestants[0].scale, lr, degradation=degradation)
+    """Every file is read first, so that a bad one is named before the slow part. `subset` is one of `sets_in`."""
+    readers = open_source(source, contestants[0].scale, lr, degradation=degradation, subset=subset)
+    source = os.path.join(source, subset) if subset else source
     names, kept, size = [], [], 0
     for pair in read_each(Reader.__call__, readers):
         protocol.check(pair)
@@ -126,6 +130,19 @@ def run(contest: Contest) -> Iterator[tuple[Pair, list[np.ndarray]]]:
         yield found
 
 
+def pooled(contests: Sequence[Contest], source: str) -> Contest:
+    """The scored sets of one folder, as one set."""
+    scores = [
+        Scores(
+            each[0].protocol,
+            [image for part in each for image in part.images],
+            {name: found for part in each for name, found in part.thermometry.items()},
+        )
+        for each in zip(*(contest.scores for contest in contests), strict=True)
+    ]
+    return contests[0]._replace(source=source, scores=scores)
+
+
 def summary(contests: Sequence[Contest]) -> list[list[str]]:
     """The papers' kind of table: a row for each model, and PSNR / SSIM for each set."""
     sources = list(dict.fromkeys(contest.source for contest in contests))
@@ -166,6 +183,8 @@ def footnote(contests: Sequence[Contest]) -> str:
 
 
 def _cost(model: Contestant) -> tuple[str, str]:
+    if isinstance(model, Foreign) and model.upscaler.parameters:
+        return f"{model.upscaler.parameters:,}", ""
     if not isinstance(model, Network):
         return "", ""
     from jsr import models

@@ -174,7 +174,7 @@ def _quietly() -> Iterator[None]:
 
 
 FORMATS = {
-    "torch": Format(TORCH_SUFFIXES, ("torch",), _write_torch, _open_torch),
+    "torch": Format(TORCH_SUFFIXES[:2], ("torch",), _write_torch, _open_torch),
     "onnx": Format((".onnx",), ("torch", "onnx", "onnxscript", "onnxruntime"), _write_onnx, _open_onnx),
     "safetensors": Format((".safetensors",), (), write_weights, lambda path: _by_module(load_network(path))),
 }

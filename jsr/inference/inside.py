@@ -42,7 +42,11 @@ def blocks(network: Network, lr: np.ndarray) -> list[BlockView]:
         weighed = len(names) == 2 and block.fusion != "concat"
         gain = block.gate(means)[:, None, None] if "attention" in names else 1.0
         attention = (gain * block.pixel.gain(h * gain)).mean(3)[0] if names & {"attention", "pixel"} else None
-        return block.mix(means)[0] if weighed else np.ones(len(names)), attention
+        if "sequential" in names:
+            attention = block.spatial(block.branch_before_spatial(h))[0, ..., 0]
+        return block.mix(block.pool(x) if block.pooled == "input" else means)[0] if weighed else np.ones(
+            len(names)
+        ), attention
 
     seen = _watch(network, lr, ldasr.Block, look)
     return [
@@ -53,8 +57,8 @@ def blocks(network: Network, lr: np.ndarray) -> list[BlockView]:
 
 
 def groups(network: Network, lr: np.ndarray, column: int, row: int) -> list[GroupView]:
-    if not network.config.model.non_local:
-        raise InputError(f"{network.name} has no non-local attention to show (model.non_local is false)")
+    if not network.config.model.non_local or network.flax()[0].attention != "lnlca":
+        raise InputError(f"{network.name} has no LNLCA to show (see model.non_local and model.attention)")
     if not (0 <= row < lr.shape[0] and 0 <= column < lr.shape[1]):
         raise InputError(f"the pixel ({column}, {row}) lies outside its {size_of(lr)}")
     seen = _watch(network, lr, lnlca.LNLCA, functools.partial(attention_of_pixel, row=row, column=column))

@@ -1,5 +1,6 @@
 """From what users call a model to the model."""
 
+import contextlib
 import copy
 import os
 from collections.abc import Callable
@@ -8,10 +9,11 @@ from pathlib import Path
 from jsr.backends.verifying import SHIPPED, verified
 from jsr.config import SCALES
 from jsr.errors import InputError, require
+from jsr.inference.foreign import Foreign
 from jsr.inference.lrra import LRRA
-from jsr.inference.model import Bicubic, Model, Network
+from jsr.inference.model import Bicubic, Learned, Model, Network
 from jsr.io.files import as_path
-from jsr.io.weights import BEST, LATEST, TORCH_SUFFIXES, WeightsFile, read_weights
+from jsr.io.weights import BEST, LATEST, TORCH_SUFFIXES, NotOursError, WeightsFile, read_weights
 
 BASELINES: dict[str, Callable[[int], Model]] = {"bicubic": Bicubic, "lrra": LRRA}
 PRETRAINED = {path.stem: path for path in sorted(SHIPPED.glob("*.safetensors"))}
@@ -25,9 +27,9 @@ def load(
     self_ensemble: bool = False,
     precision: str = "float32",
 ) -> Model:
-    """Open a pretrained name, a run's folder, a weights file or a baseline, or copy a model. A baseline needs `scale`.
+    """Open a pretrained name, a run's folder, jsr's or another tool's weights, or a baseline, or copy a model.
 
-    With `self_ensemble`, a network averages its answers over the eight flips and turns. A baseline has no need to.
+    Only a baseline needs `scale`. With `self_ensemble`, a network averages its answers over the eight flips and turns.
     `precision` is that of its feature maps; "bfloat16" is faster on an accelerator, and rounds more.
     """
     if precision not in ("float32", "bfloat16"):
@@ -38,13 +40,19 @@ def load(
         if scale is None:
             raise InputError(f"{model} needs a scale; give one (--scale on the command line).")
         return BASELINES[model.lower()](scale)
-    opened = copy.copy(model) if isinstance(model, Model) else load_network(model)
+    opened = copy.copy(model) if isinstance(model, Model) else _open(model)
     if scale not in (None, opened.scale):
         raise InputError(f"{opened.name} is a ×{opened.scale} model, but the scale asked for is {scale}.")
-    if isinstance(opened, Network):
+    if isinstance(opened, Learned):
         opened.self_ensemble |= self_ensemble
         opened.precision = opened.precision if precision == "float32" else precision
     return opened
+
+
+def _open(model: str | os.PathLike[str]) -> Learned:
+    with contextlib.suppress(NotOursError):
+        return load_network(model)
+    return Foreign(os.fspath(model), _weights_path(model))
 
 
 def load_network(model: str | os.PathLike[str]) -> Network:
@@ -56,6 +64,8 @@ def load_network(model: str | os.PathLike[str]) -> Network:
 
 
 def _read(path: Path) -> WeightsFile:
+    if path.suffix.lower() == ".onnx":
+        raise NotOursError(f"{path} is an ONNX file, which can upscale and be scored, but holds no jsr weights.")
     if path.suffix.lower() not in TORCH_SUFFIXES:
         return read_weights(path)
     require(f"{path}, as a PyTorch file,", "torch", "torch")

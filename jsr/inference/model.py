@@ -107,36 +107,27 @@ class Bicubic(Model):
         return imresize(image, image.shape[0] * self.scale, image.shape[1] * self.scale)
 
 
-class Network(Model):
-    """A trained network with its config."""
+class Learned(Model):
+    """A model that sees normalised frames of `channels` channels, and was trained for a degradation."""
 
     self_ensemble = False
     precision = "float32"
 
-    def __init__(
-        self,
-        name: str,
-        config: Config,
-        weights: dict[str, Any],
-        notes: dict[str, Any] | None = None,
-        probe: Probe | None = None,
-    ) -> None:
-        """`probe` is what the code at hand is known to give, which spares running the module for it."""
-        self.name, self.scale, self.config, self.weights, self.notes = name, config.scale, config, weights, notes or {}
-        self.backends = Backends(name, config, weights, probe)
+    def __init__(self, name: str, scale: int, channels: int, normalisation: str, trained_for: str) -> None:
+        self.name, self.scale, self.channels = name, scale, channels
+        self._normalisation, self._trained_for = normalisation, trained_for
 
-    def flax(self) -> tuple[Any, dict[str, Any]]:
-        """The Flax module and its variables. `module.apply(variables, lr)` takes normalised (b, h, w, c) images."""
-        from jsr import models
+    @abc.abstractmethod
+    def _forward(self, lr: Any, task: Task) -> Any:
+        """Normalised (h, w, c) to normalised (H, W, c)."""
 
-        return models.build(self.config), models.variables(self.weights)
-
-    def to_file(self) -> WeightsFile:
-        return WeightsFile(self.config, self.weights, self.notes, self.backends.from_module)
+    def _stays_on_gpu(self, task: Task) -> bool:
+        """Whether `_forward` takes and gives a GPU's arrays."""
+        return False
 
     def keeps(self, image: np.ndarray) -> readings.Keep:
-        trained_for = self.config.data.degradation
-        for_the_eye = not units.holds_readings(image) or image.shape[2] == self.config.model.channels == 3
+        trained_for = self._trained_for
+        for_the_eye = not units.holds_readings(image) or image.shape[2] == self.channels == 3
         if for_the_eye and trained_for != "sensor":
             return "nothing"
         # Undoing a lens's blur moves heat between cells, and at scale 1 the readings are all that there is to change.
@@ -148,7 +139,7 @@ class Network(Model):
             grey = self._upscale_frame(image[..., :1], valid[..., :1], options)
             return grey if channels == 1 else grey.repeat(channels, 2)
         # Three bands of measurements may have three different units, so only a picture's go in together.
-        if channels == self.config.model.channels and (image.dtype.kind in "iu" or units.is_picture(image)):
+        if channels == self.channels and (image.dtype.kind in "iu" or units.is_picture(image)):
             return self._upscale_frame(image, valid, options)
         result = np.empty((height * self.scale, width * self.scale, channels), image.dtype)
         for c in range(channels):
@@ -158,18 +149,18 @@ class Network(Model):
     def _upscale_frame(self, frame: np.ndarray, valid: np.ndarray, options: Options) -> np.ndarray:
         if (frame == frame[0, 0]).all():
             return holes.enlarge(frame, self.scale)
-        normalisation = self.config.model.normalise
+        normalisation = self._normalisation
         as_in_paper, levels = normalisation == "range" and units.is_picture(frame), options.levels
         if as_in_paper:
             levels = units.full_range(frame)
         elif levels and normalisation == "range":  # They are the mean, and twice the deviation.
             levels = units.Levels(levels.origin - 1.5 * levels.unit, 3 * levels.unit)
         whole, task = bool(valid.all()), Task(frame.shape[:2], options.tile, self.precision)
-        one_pass = whole and not self.self_ensemble and frame.shape[2] == self.config.model.channels
-        if one_pass and (levels or normalisation == "standard") and self.backends.choose(task).stays_on_gpu(task):
+        one_pass = whole and not self.self_ensemble and frame.shape[2] == self.channels
+        if one_pass and (levels or normalisation == "standard") and self._stays_on_gpu(task):
             from jsr.inference import on_device
 
-            run = functools.partial(self.backends.choose(task).run, task=task)
+            run = functools.partial(self._forward, task=task)
             if (result := on_device.upscale(run, frame, levels, not as_in_paper, options.keep)) is not None:
                 return result
         levels = levels or units.levels(frame if whole else frame[valid], normalisation)
@@ -184,14 +175,45 @@ class Network(Model):
         """A three-channel network takes grey in all three, and its answers are averaged."""
 
         def run(lr: np.ndarray) -> np.ndarray:
-            task = Task(lr.shape[:2], tile, self.precision)
-            return np.asarray(self.backends.choose(task).run(lr, task))
+            return np.asarray(self._forward(lr, Task(lr.shape[:2], tile, self.precision)))
 
-        fed = np.broadcast_to(lr, (*lr.shape[:2], self.config.model.channels))
+        fed = np.broadcast_to(lr, (*lr.shape[:2], self.channels))
         sr = _mean_over_turns(run, fed) if self.self_ensemble else run(fed)
         if not np.isfinite(sr).all():
             raise DivergedError(f"The output of {self.name} is not finite: its weights have diverged.")
         return sr if sr.shape[2] == lr.shape[2] else sr.mean(2, keepdims=True)
+
+
+class Network(Learned):
+    """A trained network with its config."""
+
+    def __init__(
+        self,
+        name: str,
+        config: Config,
+        weights: dict[str, Any],
+        notes: dict[str, Any] | None = None,
+        probe: Probe | None = None,
+    ) -> None:
+        """`probe` is what the code at hand is known to give, which spares running the module for it."""
+        super().__init__(name, config.scale, config.model.channels, config.model.normalise, config.data.degradation)
+        self.config, self.weights, self.notes = config, weights, notes or {}
+        self.backends = Backends(name, config, weights, probe)
+
+    def flax(self) -> tuple[Any, dict[str, Any]]:
+        """The Flax module and its variables. `module.apply(variables, lr)` takes normalised (b, h, w, c) images."""
+        from jsr import models
+
+        return models.build(self.config), models.variables(self.weights)
+
+    def to_file(self) -> WeightsFile:
+        return WeightsFile(self.config, self.weights, self.notes, self.backends.from_module)
+
+    def _forward(self, lr: Any, task: Task) -> Any:
+        return self.backends.choose(task).run(lr, task)
+
+    def _stays_on_gpu(self, task: Task) -> bool:
+        return self.backends.choose(task).stays_on_gpu(task)
 
 
 def _mean_over_turns(run: Callable[[np.ndarray], np.ndarray], lr: np.ndarray) -> np.ndarray:

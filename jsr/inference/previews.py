@@ -1,5 +1,6 @@
 """Before-and-after pictures. They are for looking at: the values are stretched and coloured."""
 
+import itertools
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -69,6 +70,15 @@ def side_by_side(panels: Mapping[str, np.ndarray], reference: np.ndarray) -> Ima
     return picture
 
 
+def in_rows(panels: Mapping[str, np.ndarray], reference: np.ndarray, across: int = 4) -> Image.Image:
+    """As `side_by_side`, with a few panels in each row."""
+    rows = [side_by_side(dict(row), reference) for row in itertools.batched(panels.items(), across)]
+    picture = Image.new("RGB", (max(row.width for row in rows), sum(row.height for row in rows)), "white")
+    for index, row in enumerate(rows):
+        picture.paste(row, (0, index * row.height))
+    return picture
+
+
 def shown_range(image: np.ndarray) -> tuple[float, float]:
     """Black and white for colour. For one band, all but its few most extreme values."""
     if image.shape[2] == 3:
@@ -92,7 +102,7 @@ def paint(image: np.ndarray, low: float, high: float) -> Image.Image:
     return Image.fromarray(pixels)
 
 
-def busiest_window(image: np.ndarray) -> tuple[slice, slice]:
-    tops, lefts = (range(0, max(size - _CROP, 0) + 1, _CROP // 2) for size in image.shape[:2])
-    windows = [np.s_[top : top + _CROP, left : left + _CROP] for top in tops for left in lefts]
+def busiest_window(image: np.ndarray, side: int = _CROP) -> tuple[slice, slice]:
+    tops, lefts = (range(0, max(size - side, 0) + 1, side // 2) for size in image.shape[:2])
+    windows = [np.s_[top : top + side, left : left + side] for top in tops for left in lefts]
     return max(windows, key=lambda window: np.square(np.diff(image[window].astype(np.float64), axis=1)).sum())

@@ -13,7 +13,7 @@ from jsr import probe
 from jsr.config import Config
 from jsr.errors import InputError
 from jsr.io.files import local_copy
-from jsr.io.weights import WeightsFile
+from jsr.io.weights import NotOursError, WeightsFile
 from jsr.torch import upscaler
 
 _GROUP = re.compile(r"^groups\.(\d+)")
@@ -49,7 +49,7 @@ def read(path: Path) -> WeightsFile:
         with local_copy(path) as copy:
             module = upscaler.load(copy)
     except ValueError as error:
-        raise InputError(str(error)) from error
+        raise (NotOursError if isinstance(error, upscaler.NoModelError) else InputError)(str(error)) from error
     header = module.describe()
     header["config"]["model"].pop("branches_by_block", None)
     if "graph" in header:

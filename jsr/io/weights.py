@@ -18,7 +18,11 @@ FORMAT = 1
 # What a run's folder holds, in the order that loading it prefers.
 BEST, LATEST = "best.safetensors", "latest.safetensors"
 BEFORE_ATG = "before_atg.safetensors"
-TORCH_SUFFIXES = (".pt", ".pth")
+TORCH_SUFFIXES = (".pt", ".pth", ".ckpt")
+
+
+class NotOursError(InputError):
+    """A sound file that jsr did not write. It may be another tool's model."""
 
 
 class WeightsFile(NamedTuple):
@@ -45,7 +49,7 @@ def read_weights(path: Path) -> WeightsFile:
     try:
         with local_copy(path) as copy, safetensors.safe_open(copy, "numpy") as file:
             if "jsr" not in (file.metadata() or {}):
-                raise InputError("it holds no jsr config")
+                raise NotOursError(f"{path} holds no jsr config.")
             header = json.loads(file.metadata()["jsr"])
             if header["format"] > FORMAT:
                 raise InputError(f"it has format {header['format']}, and this jsr reads up to {FORMAT}; upgrade jsr")
@@ -54,5 +58,7 @@ def read_weights(path: Path) -> WeightsFile:
             output = np.frombuffer(base64.b64decode(probe["output"]), "<f4").reshape(probe["shape"])
             probe = Probe(output, probe["source"], probe["digest"])
         return WeightsFile(Config.unchecked(header["config"]), weights, header["notes"], probe)
+    except NotOursError:
+        raise
     except (safetensors.SafetensorError, OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} cannot be read as jsr weights: {str(error).rstrip('.')}.") from error

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import linen as nn
 from jaxtyping import Array, Float
 
@@ -13,6 +14,17 @@ from jsr.resampling import shuffle
 
 RANDOM_FEATURES = "random_features"  # Weights of this name are drawn once and never trained.
 REPEATED = "groups/"  # Weights under this name have a first axis with one entry for each group.
+DIV2K_MEAN = (0.4488, 0.4371, 0.4040)
+
+
+def mean_colour(channels: int, normalise: str) -> np.ndarray:
+    """What a network takes from its input and gives back to its output. Standardised frames are centred already."""
+    mean = np.array(DIV2K_MEAN, np.float32).reshape(channels, -1).mean(1)
+    return mean if normalise == "range" else 0 * mean
+
+
+def bicubic(x: Float[Array, "b h w c"], scale: int) -> Float[Array, "b H W c"]:
+    return jax.image.resize(x, (x.shape[0], x.shape[1] * scale, x.shape[2] * scale, x.shape[3]), "cubic")
 
 
 def as_rows(x: Float[Array, "b h w c"]) -> Float[Array, "b n c"]:

@@ -15,7 +15,9 @@ from jsr.errors import InputError
 from jsr.models.layers import ChannelConv, Conv, Dense, UpsampleConv, weigh
 from jsr.resampling import bilinear, stage_factors
 
-Branch = Literal["attention", "plain", "channel", "pixel"]  # Attention is channel and then pixel attention.
+# "attention" is channel and then pixel attention. "sequential" is the block of Section 3, and stands alone.
+Branch = Literal["attention", "plain", "channel", "pixel", "sequential"]
+Pooled = Literal["entry", "input"]
 Fusion = Literal["dynamic", "add", "concat", "adaptive"]
 
 UPSAMPLER_WIDTH = 24
@@ -41,6 +43,14 @@ class PixelAttention(nn.Module):
         return 1 + nn.sigmoid(Conv(u.shape[-1], 1, name="gate")(u))
 
 
+class SpatialAttention(nn.Module):
+    """One factor for all of a pixel's channels (Fig. 6a), from their means and maxima around it."""
+
+    @nn.compact
+    def __call__(self, u: Float[Array, "b h w c"]) -> Float[Array, "b h w 1"]:
+        return nn.sigmoid(Conv(1, 7, name="gate")(jnp.stack([u.mean(3), u.max(3)], 3)))
+
+
 class AdaptiveWeights(nn.Module):
     """Two learned weights that are the same for every image."""
 
@@ -59,6 +69,7 @@ class Block(nn.Module):
     branches: tuple[Branch, ...]
     fusion: Fusion
     plain_size: int
+    pooled: Pooled = "entry"
 
     def setup(self) -> None:
         self.enter = Conv(self.width, 1, bias=False)
@@ -66,6 +77,7 @@ class Block(nn.Module):
         self.mix_dense = Dense(2)
         self.channel_taps = ChannelConv(channel_taps(self.width), bias=False)
         self.pixel = PixelAttention()
+        self.spatial = SpatialAttention()
         self.plain = Conv(self.width, self.plain_size, bias=False)
         self.leave = Conv(self.width, 1, bias=False)
         self.adaptive = AdaptiveWeights()
@@ -76,7 +88,7 @@ class Block(nn.Module):
         paths = [self.branch(name, h, means) for name in self.branches]
         if len(paths) == 1 or self.fusion == "concat":
             return x + self.leave(activate(jnp.concatenate(paths, -1)))
-        return x + self.leave(activate(weigh(self.mix(means), *paths)))
+        return x + self.leave(activate(weigh(self.mix(self.pool(x) if self.pooled == "input" else means), *paths)))
 
     def entry(self, x: Float[Array, "b h w c"]) -> Float[Array, "b h w c"]:
         return activate(self.enter(x))
@@ -87,9 +99,16 @@ class Block(nn.Module):
     def branch(self, name: Branch, h: Float[Array, "b h w c"], means: Float[Array, "b c"]) -> Float[Array, "b h w c"]:
         if name == "plain":
             return self.plain(h)
+        if name == "sequential":
+            h = self.branch_before_spatial(h)
+            return h * self.spatial(h)
         if name != "pixel":
             h = weigh(self.gate(means), h)
         return h if name == "channel" else self.pixel(h)
+
+    def branch_before_spatial(self, h: Float[Array, "b h w c"]) -> Float[Array, "b h w c"]:
+        h = self.plain(h)
+        return weigh(self.gate(self.pool(h)), h)
 
     def gate(self, means: Float[Array, "b c"]) -> Float[Array, "b c"]:
         """Channel attention (CAB)."""
@@ -130,6 +149,7 @@ class LDASRNet(nn.Module):
     fusion: Fusion = "dynamic"
     plain_size: Literal[1, 3] = 3
     attention_blocks: str = "all"
+    pooled: Pooled = "entry"  # What the dynamic weights are made from. Eq. 2 has the block's input.
     dtype: DTypeLike = jnp.float32  # Of the feature maps; the image itself stays float32.
     rematerialise: bool = False  # Keep only each block's input, and redo the rest for the gradient.
 
@@ -137,7 +157,7 @@ class LDASRNet(nn.Module):
         self.stem = Conv(self.width)
         block = nn.remat(Block) if self.rematerialise else Block
         self.body = [
-            block(self.width, branches, self.fusion, self.plain_size, name=f"blocks_{index}")
+            block(self.width, branches, self.fusion, self.plain_size, self.pooled, name=f"blocks_{index}")
             for index, branches in enumerate(self.branches_by_block())
         ]
         self.trunk = Conv(self.width)
@@ -182,9 +202,9 @@ class LDASRNet(nn.Module):
     def __post_init__(self) -> None:
         self.branches_by_block()
         parts = [part for name in self.branches for part in (("channel", "pixel") if name == "attention" else (name,))]
-        if len(self.branches) not in (1, 2) or len(set(parts)) < len(parts):
+        if len(self.branches) not in (1, 2 - ("sequential" in parts)) or len(set(parts)) < len(parts):
             raise InputError(
                 f"model.branches is {','.join(self.branches) or 'empty'}; use one branch, or two that differ. "
-                "attention holds both channel and pixel."
+                "attention holds both channel and pixel, and sequential stands alone."
             )
         super().__post_init__()

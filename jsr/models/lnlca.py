@@ -33,6 +33,11 @@ def orthogonal_features(key: Array, count: int, size: int) -> Float[Array, "coun
     return directions * jnp.linalg.norm(random.normal(length_key, (count, size)), axis=1, keepdims=True)
 
 
+def amplify(x: Float[Array, "b n d"], k: float) -> Float[Array, "b n d"]:
+    """Vectors of length √k (Eq. 16)."""
+    return x * k**0.5 * lax.rsqrt(jnp.maximum(jnp.square(x).sum(-1, keepdims=True), _SHORTEST**2))
+
+
 def contrastive_loss(queries: Float[Array, "b m d"], keys: Float[Array, "b n d"]) -> Float[Array, ""]:
     """ENLCA's hinge: a query's best keys must outscore middling ones by the margin."""
     best, middling = (slice(first - 1, last) for first, last in CONTRASTIVE_RANKS)
@@ -83,8 +88,7 @@ class LNLCA(nn.Module):
         return Context(largest + jnp.log(mass), weights.mT @ values / mass[..., None])
 
     def amplify(self, x: Float[Array, "b h w d"]) -> Float[Array, "b n d"]:
-        x = as_rows(x).astype(jnp.float32)
-        return x * self.amplification**0.5 * lax.rsqrt(jnp.maximum(jnp.square(x).sum(-1, keepdims=True), _SHORTEST**2))
+        return amplify(as_rows(x).astype(jnp.float32), self.amplification)
 
     def key_logits(self, keys: Float[Array, "b n d"]) -> Float[Array, "b n r"]:
         return keys @ self.omega.T - 0.5 * jnp.square(keys).sum(-1, keepdims=True)

@@ -1,19 +1,21 @@
 """LNLCN, the learnable non-local contrastive network for colour images."""
 
+from typing import Literal
+
 import jax.numpy as jnp
-import numpy as np
 from flax import linen as nn
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from jsr.config.fields import number
 from jsr.config.registry import network
-from jsr.models.layers import Conv, ShuffleConv
+from jsr.models.exact_attention import NonLocal, PrintedSimilarity
+from jsr.models.layers import Conv, ShuffleConv, mean_colour
 from jsr.models.lnlca import LNLCA
 from jsr.models.soca import SOCA
 from jsr.resampling import stage_factors
 
-DIV2K_MEAN = (0.4488, 0.4371, 0.4040)
+Attention = Literal["lnlca", "ordinary", "printed"]
 
 
 class ResidualBlock(nn.Module):
@@ -30,11 +32,17 @@ class Group(nn.Module):
     non_local: bool
     features: int
     amplification: float
+    attention: Attention = "lnlca"
+    window: int = 48
 
     def setup(self) -> None:
         self.blocks = [ResidualBlock() for _ in range(self.depth)]
         self.soca = SOCA()
-        self.lnlca = LNLCA(self.width, self.features, self.amplification)
+        self.lnlca = {
+            "lnlca": LNLCA(self.width, self.features, self.amplification),
+            "ordinary": NonLocal(),
+            "printed": PrintedSimilarity(self.window, self.amplification),
+        }[self.attention]
         self.leave = Conv(self.width)
 
     def __call__(self, x: Float[Array, "b h w c"], source: Float[Array, "b h w c"]) -> tuple[Array, None]:
@@ -63,6 +71,8 @@ class LNLCN(nn.Module):
     non_local: bool = True
     features: int = number(128, 1, 65_536)
     amplification: float = number(6.0, 0.01, 100)
+    attention: Attention = "lnlca"
+    window: int = number(48, 2, 128)  # The side within which the printed similarity attends.
     dtype: DTypeLike = jnp.float32  # Of the feature maps; the image itself stays float32.
     rematerialise: bool = False  # Keep only each group's input, and redo the rest for the gradient.
     scan: bool = True
@@ -78,7 +88,16 @@ class LNLCN(nn.Module):
             length=self.groups,
             unroll=1 if self.scan else self.groups,
             check_constancy_invariants=False,
-        )(self.width, self.blocks, self.non_local, self.features, self.amplification, name="groups")
+        )(
+            self.width,
+            self.blocks,
+            self.non_local,
+            self.features,
+            self.amplification,
+            self.attention,
+            self.window,
+            name="groups",
+        )
         self.stages = [ShuffleConv(self.width, factor) for factor in stage_factors(self.scale)]
         self.out = Conv(self.channels, zero_start=self.zero_output)
 
@@ -88,7 +107,7 @@ class LNLCN(nn.Module):
         return self.reconstruct(self.body(x, source)[0], source)
 
     def embed(self, lr: Float[Array, "b h w c"]) -> Float[Array, "b h w d"]:
-        return self.stem((lr - self.mean_colour()).astype(self.dtype))
+        return self.stem((lr - mean_colour(self.channels, self.normalise)).astype(self.dtype))
 
     def share(self, embedded: Float[Array, "b h w d"]) -> Float[Array, "b h w d"]:
         """The shared source, which is added after every group."""
@@ -98,10 +117,4 @@ class LNLCN(nn.Module):
         x = deep + source
         for stage in self.stages:
             x = stage(x)
-        return self.out(x).astype(jnp.float32) + self.mean_colour()
-
-    @nn.nowrap
-    def mean_colour(self) -> np.ndarray:
-        """What is taken from the input and given back to the output. Standardised frames are centred already."""
-        mean = np.array(DIV2K_MEAN, np.float32).reshape(self.channels, -1).mean(1)
-        return mean if self.normalise == "range" else 0 * mean
+        return self.out(x).astype(jnp.float32) + mean_colour(self.channels, self.normalise)

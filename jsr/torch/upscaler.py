@@ -15,6 +15,10 @@ FORMAT = 2  # Format 1 is the same without "graph", and the twins are still writ
 TWINS = {"ldasr": LDASRNet, "lnlcn": LNLCN}
 
 
+class NoModelError(ValueError):
+    """A file of tensors that is not one of these models."""
+
+
 class Upscaler(nn.Module):
     """From (batch, channels, h, w) floats to (batch, channels, scale·h, scale·w), in the same units.
 
@@ -80,7 +84,7 @@ def load(path: str | os.PathLike[str]) -> Upscaler:
     # torch.compile and DistributedDataParallel put a prefix on every name.
     names = [name for name in state if str(name).endswith("header")] if isinstance(state, dict) else []
     if len(names) != 1:
-        raise ValueError(f"{path} holds no jsr model; save the state dict of the whole module that `load` gave.")
+        raise NoModelError(f"{path} holds no jsr model; save the state dict of the whole module that `load` gave.")
     prefix = names[0].removesuffix("header")
     try:
         model = Upscaler(_parse(state[names[0]]))

@@ -4,9 +4,13 @@ import dataclasses
 import json
 import math
 import signal
+import statistics
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from jsr.ablation.tables import Arm
 from jsr.config import AtgConfig, Config
@@ -15,7 +19,9 @@ from jsr.errors import DivergedError, InputError
 from jsr.evaluation.protocol import Protocol
 from jsr.evaluation.scoring import score
 from jsr.inference.loading import load_network
-from jsr.io.files import write_text
+from jsr.inference.model import Bicubic
+from jsr.inference.previews import busiest_window
+from jsr.io.files import whole_or_nothing, write_text
 from jsr.io.weights import BEFORE_ATG, LATEST
 from jsr.training import run_folder
 from jsr.training.inputs import load_data
@@ -23,7 +29,8 @@ from jsr.training.logs import History, read_history
 from jsr.training.loop import train
 from jsr.training.monitor import Reporter
 
-_SCORE = "score.json"
+_SCORE, CROPS = "score.json", "crops.npz"
+_CROP_SIDE = 72
 
 
 class Run(NamedTuple):
@@ -37,6 +44,8 @@ class Result(NamedTuple):
     psnr: float  # NaN if the run diverged.
     ssim: float
     history: History
+    epi: float = math.nan
+    seconds: float = math.nan  # To upscale a frame, for each pixel of the result.
 
 
 class Stopped(Exception):
@@ -70,7 +79,7 @@ def carry_out(runs: Sequence[Run], test_source: str, reporter: Reporter) -> Iter
         donor = next((done for done in finished if _share_their_main_phase(done, run)), None)
         path, scored_on = run.folder / _SCORE, [pair.digest for pair in pairs]
         scores = json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
-        if scores.get("frames") != scored_on:
+        if scores.get("frames") != scored_on or "seconds" not in scores:
             reporter.say(title)
             scores = _train_and_score(run, donor, pairs, reporter) | {"frames": scored_on}
             write_text(path, json.dumps(scores))
@@ -80,7 +89,7 @@ def carry_out(runs: Sequence[Run], test_source: str, reporter: Reporter) -> Iter
             history = [
                 row for row in donor.history if row["step"] < min(history[0]["step"], run.config.train.steps + 1)
             ] + history
-        finished.append(Result(run, scores["psnr"], scores["ssim"], history))
+        finished.append(Result(run, scores["psnr"], scores["ssim"], history, scores["epi"], scores["seconds"]))
         yield finished[-1]
 
 
@@ -97,10 +106,23 @@ def _train_and_score(run: Run, donor: Result | None, pairs: list[Pair], reporter
         )
         if outcome.stopped_by:
             raise Stopped(outcome.stopped_by)
-        return score(load_network(run.folder / LATEST), pairs).means()
+        return _measure(run, pairs)
     except DivergedError as error:  # That is the arm's result, and the others go on.
         reporter.say(str(error))
-        return {"psnr": math.nan, "ssim": math.nan}
+        return dict.fromkeys(("psnr", "ssim", "epi", "seconds"), math.nan)
+
+
+def _measure(run: Run, pairs: list[Pair]) -> dict[str, Any]:
+    """The scores and the time. It also keeps the first frame's busiest part, for the picture of all arms."""
+    model, first, times = load_network(run.folder / LATEST), pairs[0], []
+    means = score(model, pairs).means()
+    while len(times) < 5 and sum(times) < 3:
+        began, sr = time.perf_counter(), model.upscale(first.lr)
+        times.append(time.perf_counter() - began)
+    window, images = busiest_window(first.hr, _CROP_SIDE), (first.hr, Bicubic(model.scale).upscale(first.lr), sr)
+    with whole_or_nothing(run.folder / CROPS) as partial:
+        np.savez(partial, *(image[window] for image in images))
+    return means | {"seconds": statistics.median(times) / math.prod(sr.shape[:2])}
 
 
 class _Frames:

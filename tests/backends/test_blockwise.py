@@ -8,15 +8,15 @@ from hypothesis import strategies as st
 
 import jsr
 from jsr import models, parallel, runtime
-from jsr.backends import Task, choosing
+from jsr.backends import Task, choosing, windows
 from jsr.backends.padding import Padded
-from jsr.backends.tiles import blockwise, maps
+from jsr.backends.tiles import blockwise
 from tests.helpers import random_network, texture, tiny_config
 
 
 @given(st.integers(1, 200), st.integers(1, 64), st.integers(0, 5))
 def test_tiles_cover_each_pixel_once_and_see_all_that_it_reads(length, tile, reach):
-    spans, pixels = maps.spans(length, tile, reach), np.arange(length)
+    spans, pixels = windows.spans(length, tile, reach), np.arange(length)
     np.testing.assert_array_equal(np.concatenate([pixels[span.window][span.inner] for span in spans]), pixels)
     assert len({span.window.stop - span.window.start for span in spans}) == 1
     for window, core, _ in spans:

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
+import jsr
 from jsr import InputError
-from jsr.data.sources import open_source, read_all
-from tests.helpers import save
+from jsr.data.sources import open_source, read_all, sets_in
+from tests.helpers import picture, save
 
 LAYOUTS = {
     "edsr": ["HR/{n}.png", "LR_bicubic/X{s}/{n}x{s}.png"],
@@ -20,6 +21,9 @@ LAYOUTS = {
         "DIV2K_valid_LR_unknown/X{s}/{n}x{s}.png",
     ],
     "archives": ["Set5_HR/{n}.png", "Set5_LR_x{s}/{n}.png"],
+    "basicsr by scale": ["GTmod{s}/{n}.png", "LRbicx{s}/{n}.png"],
+    "selfexsr in folders": ["image_SRF_{s}/HR/{n}_SRF_{s}_HR.png", "image_SRF_{s}/LR/{n}_SRF_{s}_LR.png"],
+    "pbvs": ["GT/{n}.bmp", "LR_x{s}/{n}.bmp", "LR_x16/{n}.bmp"],
     "beside": ["{n}.png", "lr/x{s}/{n}.PNG"],
 }
 
@@ -44,6 +48,34 @@ def test_a_benchmark_gives_its_hr_images_with_their_own_lr_images(tmp_path, layo
     for scale in (2, 3, 4):
         assert values(source, scale) == [(10, 100 + scale)] * 2
     assert "laid out as a benchmark: 2 HR images" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("layout", [*LAYOUTS, "kair"])
+def test_a_parent_folder_gives_a_column_for_each_set(tmp_path, layout):
+    for name in ("Set5", "Urban100"):
+        patterns = LAYOUTS.get(layout, ["{n}.bmp"])
+        lay_out(tmp_path, [each.replace("Set5", name) if "Set5" in each else f"{name}/{each}" for each in patterns])
+    scores = jsr.evaluate("bicubic", tmp_path, scale=2)
+    assert [each["data"].removeprefix(f"{tmp_path}/").split("/")[0] for each in scores["results"]] == [
+        "Set5",
+        "Urban100",
+    ]
+    assert [len(each["images"]) for each in (scores, *scores["results"])] == [4, 2, 2]
+    assert scores["psnr"] == (None if layout == "kair" else pytest.approx(20 * np.log10(255 / 92)))
+
+
+def test_the_pbvs_challenges_give_their_truth_and_leave_other_cameras_and_the_hidden_split(tmp_path):
+    for split in ("train", "test"):
+        for camera, side in ("640_flir_hr", 48), ("320_axis_mr", 24), ("160_domo_lr", 12):
+            save(tmp_path / f"2020/{split}/{camera}/0001.jpg", picture(side, side))
+    assert sets_in(str(tmp_path / "2020")) == ["test/640_flir", "train/640_flir"]
+    ((pair,),) = [reader() for reader in open_source(str(tmp_path / "2020/test"), 4)]
+    assert (pair.name, pair.lr.shape) == ("640_flir_hr/0001.jpg", (12, 12, 1))
+    for split in ("train", "val"):
+        lay_out(tmp_path / "2024/thermal" / split, LAYOUTS["pbvs"], scales=[8])
+    save(tmp_path / "2024/thermal/test/sisr_x8/LR_x8/a.bmp", picture(8, 8))
+    assert sets_in(str(tmp_path / "2024/thermal")) == ["train", "val"]
+    assert values(str(tmp_path / "2024/thermal/val"), 8) == [(10, 108)] * 2
 
 
 def test_lr_images_are_made_where_none_fit(tmp_path):

@@ -12,7 +12,7 @@ from jsr.backends import Task
 from jsr.backends.flax import InJax, plainly, program
 from jsr.backends.padding import pad_to
 from jsr.backends.tiles import reach
-from jsr.backends.tiles.maps import Span, spans, write_core
+from jsr.backends.windows import Span, spans, write_core
 from jsr.errors import JsrWarning
 
 _CPU_TILE, _ACCELERATOR_TILE = 192, 768
