@@ -56,11 +56,12 @@ TRAINED_ARMS = {
 def test_every_table_runs_to_its_end(name, cli, frames, tmp_path):
     table = tables.load(name)
     assert len(set(table.configs(config_files.load(table.config)))) == len(table.arms)
-    arms = [table.arms[index].name for index in TRAINED_ARMS.get(name, range(len(table.arms)))]
+    arms = [table.arms[index] for index in TRAINED_ARMS.get(name, range(len(table.arms)))]
     more = {"amplification": {"atg.share": 0}, "similarity": {"atg.share": 0, "model.window": 9}}.get(name, {})
     given = flags(frames, table.config.startswith("lnlcn"), **more)
-    printed = cli("ablate", name, f"--workdir={tmp_path}", "--seeds=1", f"--arms={','.join(arms)}", *given).succeeded()
-    assert [row["arm"] for row in rows_in(tmp_path)] == arms
+    only = "--arms=" + ",".join(arm.folder for arm in arms)
+    printed = cli("ablate", name, f"--workdir={tmp_path}", "--seeds=1", only, *given).succeeded()
+    assert [row["arm"] for row in rows_in(tmp_path)] == [arm.name for arm in arms]
     assert all(float(row["seconds"]) > 0 and -1 <= float(row["epi"]) <= 1 for row in rows_in(tmp_path))
     assert all(0 < float(row["psnr"]) < 60 and -1 < float(row["ssim"]) <= 1 for row in rows_in(tmp_path))
     assert (tmp_path / "results.md").read_text(encoding="utf-8") in printed

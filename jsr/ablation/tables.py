@@ -40,7 +40,7 @@ class Table:
         """The table with the arms in a list such as "LDASRNet,pan"."""
         wanted = {Arm(name, {}).folder for name in re.split("[,;]", names) if name.strip()}
         if unknown := wanted - {arm.folder for arm in self.arms}:
-            raise InputError(f"--arms has {min(unknown)}; the arms are {', '.join(arm.name for arm in self.arms)}.")
+            raise InputError(f"--arms has {min(unknown)}; the arms are {', '.join(arm.folder for arm in self.arms)}.")
         return dataclasses.replace(self, arms=[arm for arm in self.arms if arm.folder in wanted]) if wanted else self
 
     def configs(self, base: Config, changed: Sequence[str] = ()) -> list[Config]:

@@ -1,6 +1,7 @@
 """Between jsr's weights and the modules of `jsr.torch`. Importing this needs torch."""
 
 import re
+import zipfile
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
@@ -47,6 +48,8 @@ def from_state(state: Mapping[str, torch.Tensor]) -> dict[str, np.ndarray]:
 def read(path: Path) -> WeightsFile:
     try:
         with local_copy(path) as copy:
+            if not zipfile.is_zipfile(copy):
+                raise upscaler.NoModelError(f"{path} holds no jsr model, or is cut short.")
             module = upscaler.load(copy)
     except ValueError as error:
         raise (NotOursError if isinstance(error, upscaler.NoModelError) else InputError)(str(error)) from error

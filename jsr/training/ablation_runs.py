@@ -114,7 +114,8 @@ def _train_and_score(run: Run, donor: Result | None, pairs: list[Pair], reporter
 
 def _measure(run: Run, pairs: list[Pair]) -> dict[str, Any]:
     """The scores and the time. It also keeps the first frame's busiest part, for the picture of all arms."""
-    model, first, times = load_network(run.folder / LATEST), pairs[0], []
+    model, first = load_network(run.folder / LATEST), pairs[0]
+    times: list[float] = []
     means = score(model, pairs).means()
     while len(times) < 5 and sum(times) < 3:
         began, sr = time.perf_counter(), model.upscale(first.lr)

@@ -78,12 +78,12 @@ def test_an_onnx_file_that_is_no_upscaler_is_named(shape, step, message, tmp_pat
         jsr.load(graph(tmp_path / "m.onnx", shape, step))
 
 
-@pytest.mark.parametrize("name", ["m.pth", "m.safetensors"])
+@pytest.mark.parametrize("name", ["m.pth", "m.safetensors", "old.pt"])
 def test_weights_that_spandrel_knows_serve_in_every_command(name, cli, tmp_path):
     torch.manual_seed(0)
     network, path = Compact(num_feat=8, num_conv=1, upscale=2), tmp_path / name
-    if name.endswith(".pth"):
-        torch.save({"params_ema": network.state_dict()}, path)
+    if ".pt" in name:
+        torch.save({"params_ema": network.state_dict()}, path, _use_new_zipfile_serialization=name != "old.pt")
     else:
         safetensors.torch.save_file(network.state_dict(), path)
     image = picture(20, 27, channels=3)
@@ -103,6 +103,8 @@ def test_other_files_are_refused_and_none_runs_code(cli, tmp_path):
 
     torch.save({"params": Trap()}, tmp_path / "trap.pth")
     cli("info", tmp_path / "trap.pth").refused("not a PyTorch file of plain tensors")
+    torch.save({"params": Trap()}, tmp_path / "old.pth", _use_new_zipfile_serialization=False)
+    cli("info", tmp_path / "old.pth").refused("forbidden")
     assert not (tmp_path / "ran").exists()
     torch.save(Compact(num_feat=8, num_conv=1, upscale=1).state_dict(), tmp_path / "denoiser.pth")
     cli("info", tmp_path / "denoiser.pth").refused("denoiser.pth is no upscaler", "×1")

@@ -23,7 +23,7 @@ def test_a_transposed_array_and_the_config_come_back(tmp_path):
 @pytest.mark.parametrize(
     ("metadata", "message"),
     [
-        (None, "holds no jsr config"),
+        (None, "holds no jsr model"),
         ({"format": 2}, "format 2.*upgrade jsr"),
         ({"format": 1, "config": {}, "notes": {}}, "does not fit the network ldasr"),
     ],

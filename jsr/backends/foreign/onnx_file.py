@@ -86,4 +86,4 @@ def _tried(feed: _Feed, channels: int, multiple: int, fixed: tuple[int | None, i
 
     black, white = next((each for each in _RANGES if error(*each) < _FAITHFUL), _RANGES[0])
     run = feed._replace(black=black, white=white)
-    return Upscaler("an ONNX model", run, scale, channels, multiple, _LEAST_SIDE, fixed)
+    return Upscaler("an ONNX model", run.__call__, scale, channels, multiple, _LEAST_SIDE, fixed)

@@ -1,6 +1,9 @@
 """PyTorch weights of an architecture that spandrel knows."""
 
 import functools
+import shutil
+import tempfile
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -9,20 +12,18 @@ import numpy as np
 from jsr.backends.foreign import Upscaler
 from jsr.config import SCALES
 from jsr.errors import InputError, require
+from jsr.io.weights import TORCH_SUFFIXES
 
 _LEAST_SIDE = 16
 
 
 def open_weights(path: Path) -> Upscaler:
     require(f"{path} holds no jsr model. Reading another tool's weights", "spandrel", "spandrel")
-    import safetensors.torch
     import spandrel
     import torch
 
     try:
-        # Not spandrel's own reader, which would also load TorchScript, and that is code.
-        is_safetensors = path.suffix.lower() == ".safetensors"
-        state = safetensors.torch.load_file(path) if is_safetensors else torch.load(path, "cpu", weights_only=True)
+        state = _tensors(path)
         model = spandrel.ModelLoader().load_from_state_dict(spandrel.canonicalize_state_dict(state))
     except Exception as error:  # Each architecture's detector raises its own.
         cause = "" if isinstance(error, spandrel.UnsupportedModelError) else f" ({' '.join(str(error).split())[:150]})"
@@ -35,6 +36,21 @@ def open_weights(path: Path) -> Upscaler:
     model.to("cuda" if torch.cuda.is_available() else "cpu", torch.float32).eval()
     count = sum(weight.numel() for weight in model.model.parameters())
     return Upscaler(name, functools.partial(_run, model), model.scale, channels, 1, _LEAST_SIDE, parameters=count)
+
+
+def _tensors(path: Path) -> Any:
+    """Both unpicklers admit only tensors. spandrel's reader alone would also load TorchScript, which is code."""
+    import safetensors.torch
+    import spandrel
+    import torch
+
+    if path.suffix.lower() not in TORCH_SUFFIXES:
+        return safetensors.torch.load_file(path)
+    if zipfile.is_zipfile(path):
+        return torch.load(path, "cpu", weights_only=True)
+    # From before PyTorch 1.6, as many classics are. spandrel takes a file for plain weights by this suffix.
+    with tempfile.TemporaryDirectory() as folder:
+        return spandrel.ModelLoader().load_state_dict_from_file(shutil.copy(path, Path(folder, "weights.pth")))
 
 
 def _run(model: Any, image: np.ndarray) -> np.ndarray:
