@@ -36,6 +36,7 @@ class Contest(NamedTuple):
     names: list[str]  # Of the images.
     pairs: Callable[[], Iterator[Pair]]
     keep_readings: bool
+    subset: str = ""  # The set's name in a parent folder.
 
     def to_json(self, index: int) -> dict[str, Any]:
         model = self.contestants[index]
@@ -101,7 +102,7 @@ def prepare(
     def pairs() -> Iterator[Pair]:
         return iter(kept) if kept else read_each(Reader.__call__, readers)
 
-    return Contest(source, made, contestants, scores, names, pairs, keep_readings)
+    return Contest(source, made, contestants, scores, names, pairs, keep_readings, subset)
 
 
 def run(contest: Contest) -> Iterator[tuple[Pair, list[np.ndarray]]]:
@@ -146,7 +147,8 @@ def pooled(contests: Sequence[Contest], source: str) -> Contest:
 def summary(contests: Sequence[Contest]) -> list[list[str]]:
     """The papers' kind of table: a row for each model, and PSNR / SSIM for each set."""
     sources = list(dict.fromkeys(contest.source for contest in contests))
-    rows = [["Model", "Scale", "Parameters", "Multiply-adds", *sources]]
+    titles = list(dict.fromkeys(contest.subset or contest.source for contest in contests))
+    rows = [["Model", "Scale", "Parameters", "Multiply-adds", *(titles if len(titles) == len(sources) else sources)]]
     for first in range(0, len(contests), len(sources)):
         same_scale = contests[first : first + len(sources)]
         for index, model in enumerate(same_scale[0].contestants):
