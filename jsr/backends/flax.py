@@ -13,6 +13,7 @@ from jsr import devices, models
 from jsr.backends import Backend, Task
 from jsr.backends.shortcuts import Interceptor, compiler_options, intercepted, shortcuts
 from jsr.config import Config
+from jsr.config.registry import NETWORKS
 from jsr.models import cost
 
 type Form = Callable[[tuple[int, ...], jax.Array | None], Interceptor]  # From a padded shape, and the size within it.
@@ -30,7 +31,7 @@ class InJax(Backend):
         return models.size_multiple(self.config)
 
     def module(self, precision: str = "float32") -> Any:
-        return _module(models.build(self.config, precision))
+        return _module(self.config, precision)
 
     def fits(self, height: int, width: int) -> bool:
         """Whether a whole pass fits the device. It holds at most eight maps, whose positions are 32-bit."""
@@ -73,7 +74,7 @@ def plainly(config: Config, weights: models.Weights, lr: np.ndarray) -> np.ndarr
     with contextlib.suppress(RuntimeError):  # A CPU compiles soonest, but JAX_PLATFORMS may leave it out.
         device = jax.local_devices(backend="cpu")[0]
     with jax.default_device(device), devices.products_in("float32"):
-        module, variables = _module(models.build(config)), models.variables(jax.device_get(weights))
+        module, variables = _module(config), models.variables(jax.device_get(weights))
         return np.asarray(_plain_program(module, models.size_multiple(config), variables, np.asarray(lr)))
 
 
@@ -87,8 +88,14 @@ def _on_frame(module: Any, multiple: int, variables: Any, lr: jax.Array) -> jax.
 _plain_program = jax.jit(_on_frame, static_argnums=(0, 1))
 
 
-def _module(module: Any) -> Any:
-    """The module without what serves only its gradient."""
+def _module(config: Config, precision: str = "float32") -> Any:
+    return _built(NETWORKS[config.model.name], config, precision)
+
+
+@functools.cache
+def _built(_: type, config: Config, precision: str) -> Any:
+    """The module without what serves only its gradient. The class is in the key, since a name can get a new one."""
+    module: Any = models.build(config, precision)
     return module.clone(rematerialise=False) if getattr(module, "rematerialise", False) else module
 
 

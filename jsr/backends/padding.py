@@ -11,6 +11,7 @@ from jsr import runtime
 from jsr.backends import Task
 from jsr.backends.flax import Form, InJax, program
 from jsr.backends.shortcuts import Interceptor
+from jsr.backends.windows import next_multiple
 from jsr.models import layers, ldasr, lnlca, lnlcn, soca
 
 KNOWN_NETWORKS = (ldasr.LDASRNet, lnlcn.LNLCN)
@@ -40,7 +41,7 @@ class Padded(InJax):
 def round_up(length: int, steps: int) -> int:
     """A length, raised to the next of `steps` even steps between two powers of two. `steps` is a power of two."""
     unit = max(2 ** (length.bit_length() - 1) // steps, 1)
-    return -(-length // unit) * unit
+    return next_multiple(length, unit)
 
 
 def is_a_sensors(height: int, width: int) -> bool:

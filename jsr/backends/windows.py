@@ -13,6 +13,10 @@ class Span(NamedTuple):
     inner: slice
 
 
+def next_multiple(length: int, multiple: int) -> int:
+    return length + -length % multiple
+
+
 def spans(length: int, tile: int, reach: int) -> list[Span]:
     """The tiles along an axis. Windows are equally long, so that one program serves all, and stay inside the frame."""
     size = min(length, tile + 2 * reach)

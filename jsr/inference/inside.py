@@ -44,9 +44,8 @@ def blocks(network: Network, lr: np.ndarray) -> list[BlockView]:
         attention = (gain * block.pixel.gain(h * gain)).mean(3)[0] if names & {"attention", "pixel"} else None
         if "sequential" in names:
             attention = block.spatial(block.branch_before_spatial(h))[0, ..., 0]
-        return block.mix(block.pool(x) if block.pooled == "input" else means)[0] if weighed else np.ones(
-            len(names)
-        ), attention
+        pooled = block.pool(x) if block.pooled == "input" else means
+        return block.mix(pooled)[0] if weighed else np.ones(len(names)), attention
 
     seen = _watch(network, lr, ldasr.Block, look)
     return [

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jsr.backends.windows import spans, write_core
+from jsr.backends.windows import next_multiple, spans, write_core
 from jsr.errors import JsrWarning
 
 _MOST_PIXELS_WHOLE, _TILE, _MARGIN = 700_000, 512, 32
@@ -52,4 +52,4 @@ class Upscaler(NamedTuple):
         return [*lines, f"parameters: {self.parameters:,}"] if self.parameters else lines
 
     def _allowed(self, length: int) -> int:
-        return math.ceil(max(length, self.least_side) / self.multiple) * self.multiple
+        return next_multiple(max(length, self.least_side), self.multiple)

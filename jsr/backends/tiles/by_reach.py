@@ -12,7 +12,7 @@ from jsr.backends import Task
 from jsr.backends.flax import InJax, plainly, program
 from jsr.backends.padding import pad_to
 from jsr.backends.tiles import reach
-from jsr.backends.windows import Span, spans, write_core
+from jsr.backends.windows import Span, next_multiple, spans, write_core
 from jsr.errors import JsrWarning
 
 _CPU_TILE, _ACCELERATOR_TILE = 192, 768
@@ -33,7 +33,7 @@ class ByReach(InJax):
             return "the frame is small enough to run whole"
         if not self.reach:
             return "the network sees the whole frame"
-        if any(_round_up(side, self.multiple) % self.reach.period for side in task.size):
+        if any(next_multiple(side, self.multiple) % self.reach.period for side in task.size):
             return f"the network pools by {self.reach.period}, which does not divide the frame's sides"
         return ""
 
@@ -47,11 +47,13 @@ class ByReach(InJax):
     def in_windows(self, lr: np.ndarray, task: Task, margin: int, period: int) -> np.ndarray:
         """Windows start at multiples of `period`, so that each pools the same cells as the whole frame."""
         (height, width), scale = task.size, self.config.scale
-        lr = pad_to(lr, (_round_up(height, period), _round_up(width, period)))
+        lr = pad_to(lr, (next_multiple(height, period), next_multiple(width, period)))
         tile = task.tile or max(_CPU_TILE if runtime.on_cpu() else _ACCELERATOR_TILE, 6 * margin)
         while not task.tile and tile > 64 and not self.fits(tile + 2 * margin, tile + 2 * margin):
             tile //= 2
-        down, across = (spans(side, _round_up(tile, period), _round_up(margin, period)) for side in lr.shape[:2])
+        down, across = (
+            spans(side, next_multiple(tile, period), next_multiple(margin, period)) for side in lr.shape[:2]
+        )
         places, apply = list(itertools.product(down, across)), program(self.module(task.precision), task.precision)
         sr, variables = np.empty((len(lr) * scale, lr.shape[1] * scale, lr.shape[2]), np.float32), self.variables
 
@@ -78,7 +80,3 @@ class Overlapping(ByReach):
         )
         warnings.warn(message, JsrWarning, stacklevel=2)
         return self.in_windows(lr, task, _INEXACT_MARGIN, self.multiple)
-
-
-def _round_up(length: int, multiple: int) -> int:
-    return length + -length % multiple
