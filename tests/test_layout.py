@@ -6,7 +6,8 @@ import pytest
 from tests.helpers import ROOT
 
 LAYERS = [
-    *("version", "errors", "parallel", "runtime", "resampling", "units", "probe", "machine", "devices"),
+    *("version", "errors", "parallel", "runtime", "resampling", "units", "temperatures", "palettes", "probe"),
+    *("machine", "devices"),
     *("config", "config_files", "ablation", "torch", "models", "io", "data", "backends", "inference", "plots"),
     *("evaluation", "exporting", "training", "cli", "__main__"),
 ]

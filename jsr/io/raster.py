@@ -1,7 +1,7 @@
 """One image as a file holds it: the values, and what gives them their meaning."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,12 +30,17 @@ class Raster:
     premultiplied: bool = False
     nodata: float | None = None
     maximum: int | None = None  # Where the file declares one below the dtype's.
-    unit: str = ""
+    unit: str = ""  # Of `offset + gain * pixels`. Temperatures and counts are spelt as in jsr.temperatures.
+    gain: float = 1.0
+    offset: float = 0.0
+    classes: bool = False  # The values are names or flags, which must not be interpolated.
+    on_map: bool = False
     icc_profile: bytes | None = None
     exif: bytes | None = None
     cmyk: bool = False
     lossy: bool = False  # Compression has taken its finest detail.
     note: str = ""  # What the user should know of how the file was read.
+    record: Mapping[str, str] = dataclasses.field(default_factory=dict)  # How a result was made.
     enlarged: int = 1  # How many times finer `pixels` is than the file that `style` describes.
     style: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # For the writer of the same format.
 
@@ -50,6 +55,25 @@ class Raster:
         """All the channels, and (h, w) if there is only one."""
         array = self.pixels if self.alpha is None else np.concatenate([self.pixels, self.alpha], 2)
         return np.ascontiguousarray(array[..., 0] if array.shape[2] == 1 else array)
+
+
+class Recording(Sequence[Raster]):
+    """Frames that are made one at a time, whenever they are asked for, so that their number costs no memory."""
+
+    def __init__(self, count: int, frame: Callable[[int], Raster]) -> None:
+        self._count, self._frame = count, frame
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = range(self._count)[index]
+        if isinstance(chosen, range):
+            return Recording(len(chosen), lambda place: self._frame(chosen[place]))
+        return self._frame(chosen)
+
+    def __iter__(self) -> Iterator[Raster]:
+        return map(self._frame, range(self._count))
 
 
 def nodata_marker(nodata: float | None, dtype: np.dtype) -> Any:
