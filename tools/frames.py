@@ -14,9 +14,10 @@ from jsr.data.resize import imresize
 from jsr.data.sources import read_frames
 
 HELD_OUT_CAMERA, PHOTOGRAPHS_FOR_ONE_HELD_OUT = "street", 30
-THERMAL_COPIES = {"cidis": 1, "flir_adas": 2, "hit_uav": 2}  # Every frame is drawn equally often.
-RADIOMETRIC_COPIES, GREY_COPIES, COLOUR_COPIES = 4, 2, 4
-REDUCTIONS = (0.5, 0.6, 0.7, 0.8)
+THERMAL_COPIES = {"cidis": 2, "flir_adas": 4, "hit_uav": 3}  # Every frame is drawn equally often.
+RADIOMETRIC_COPIES, GREY_COPIES, COLOUR_COPIES, REDUCED_COLOUR_COPIES = 8, 4, 8, 3
+CORNERS = [(0, 0), (1, 2), (2, 1), (1, 1), (3, 2), (2, 3), (0, 1), (1, 0)]
+REDUCTIONS = (0.6, 0.7, 0.8)
 H20T_DEAD_PIXEL = (48, 42)
 TILE = 512
 LUMA = np.array([299, 587, 114])
@@ -30,22 +31,21 @@ def grey(frame: np.ndarray) -> np.ndarray:
 
 def copies(name: str, frame: np.ndarray, count: int) -> Named:
     """Each copy starts at another pixel, so that it is reduced on another grid."""
-    for copy, (top, left) in enumerate([(0, 0), (1, 2), (2, 1), (1, 1)][:count]):
+    for copy, (top, left) in enumerate(CORNERS[:count]):
         yield f"{name}_{copy}", frame[top:, left:]
 
 
-def reduced(name: str, frame: np.ndarray, turn: int) -> Named:
+def reduced(name: str, frame: np.ndarray, turn: int, count: int = 1) -> Named:
     """A smaller frame is sharper and less noisy than the camera's own."""
     factor = REDUCTIONS[turn % len(REDUCTIONS)]
-    yield f"{name}_reduced", imresize(frame, *(round(side * factor) for side in frame.shape[:2]))
+    yield from copies(f"{name}_reduced", imresize(frame, *(round(side * factor) for side in frame.shape[:2])), count)
 
 
 def thermal(path: Path, index: int) -> Named:
     source = path.parent.name
     name, frame = f"grey/train/{source}/{path.stem}", grey(read_frames(path)[0])
     yield from copies(name, frame, THERMAL_COPIES[source])
-    if index % 3 < THERMAL_COPIES[source]:
-        yield from reduced(name, frame, index)
+    yield from reduced(name, frame, index)
 
 
 def radiometric(path: Path, index: int) -> Named:
@@ -70,7 +70,7 @@ def photograph(path: Path, index: int) -> Named:
             continue
         yield from copies(f"colour/train/{name}", tile, COLOUR_COPIES)
         for turn in range(len(REDUCTIONS)):
-            yield from reduced(f"colour/train/{name}_{turn}", tile, turn)
+            yield from reduced(f"colour/train/{name}_{turn}", tile, turn, REDUCED_COLOUR_COPIES)
 
 
 def write(frames_of: Callable[[Path, int], Named], folder: Path, out: Path) -> None:

@@ -15,7 +15,7 @@ from jax.typing import DTypeLike
 from jsr.config import Config
 from jsr.config.registry import NETWORKS
 from jsr.errors import InputError, from_users_code
-from jsr.models import ldasr, lnlcn, rivals  # noqa: F401 (importing registers them)
+from jsr.models import ldasr, live, lnlcn, rivals  # noqa: F401 (importing registers them)
 from jsr.models.layers import RANDOM_FEATURES, REPEATED
 
 # Arrays under names such as "blocks_3/enter/kernel". Outside Flax's "params" they are like "batch_stats:norm/mean".
