@@ -1,40 +1,53 @@
 """One page of a file through a model, with its alpha, holes and declared range."""
 
 import dataclasses
+import math
 
 import numpy as np
 
+from jsr import units
 from jsr.data.resize import imresize
 from jsr.inference import holes
 from jsr.inference.model import Model
-from jsr.io import tiff
 from jsr.io.raster import Raster
 
 _USUAL_FILLS = (0, -9999, -32768)
 
 
-def upscale_raster(model: Model, raster: Raster, tile: int | None = None, keep_readings: bool = True) -> Raster:
+def upscale_raster(
+    model: Model,
+    raster: Raster,
+    tile: int | None = None,
+    keep_readings: bool = True,
+    levels: units.Levels | None = None,
+    limits: tuple[float, float] = (-math.inf, math.inf),
+) -> Raster:
+    """`levels` are those of the whole map, of which this is a window. No new reading lies beyond `limits`."""
     scale, pixels, alpha = model.scale, raster.pixels, raster.alpha
+    larger = dataclasses.replace(raster, enlarged=raster.enlarged * scale)
+    if raster.classes or (raster.on_map and unmeasured(raster).all()):
+        alpha = None if alpha is None else holes.enlarge(alpha, scale)
+        return dataclasses.replace(larger, pixels=holes.enlarge(pixels, scale), alpha=alpha)
     # What lies under a clear pixel is arbitrary, often black, and must not bleed into what shows.
     clear = None if alpha is None or raster.premultiplied else np.broadcast_to(alpha == 0, pixels.shape)
-    if clear is not None:
-        missing = raster.holes()
-        pixels = np.where(missing, pixels, holes.fill(pixels, clear | missing))
     nodata = _nodata(raster)
-    result = model.upscale(pixels, nodata=nodata, tile=tile, keep_readings=keep_readings)
-    if raster.maximum is not None:
-        result = result.clip(max=raster.maximum)
+    missing = dataclasses.replace(raster, nodata=nodata).holes()
+    if clear is not None and (clear & ~missing).any():
+        pixels = np.where(missing, pixels, holes.fill(pixels, clear | missing))
+    result = model.upscale(pixels, nodata=nodata, tile=tile, levels=levels, keep_readings=keep_readings)
+    low, high = limits[0], min(limits[1], math.inf if raster.maximum is None else raster.maximum)
+    if (low, high) != (-math.inf, math.inf):
+        ends = np.array([low, high] if result.dtype.kind == "f" else [np.ceil(low), np.floor(high)], np.float64)
+        np.clip(result, *units.cast(ends, result.dtype), out=result, where=~holes.enlarge(missing, scale))
     if alpha is not None:
-        if tiff.is_georeferenced(raster):  # There it marks the ground that was measured.
+        if raster.on_map:  # There it marks the ground that was measured.
             alpha = holes.enlarge(alpha, scale)
         else:
             alpha = imresize(alpha, *result.shape[:2]).clip(alpha.min(), alpha.max())
         if clear is not None:
             result = np.where(holes.enlarge(clear, scale) & (alpha == 0), holes.enlarge(raster.pixels, scale), result)
-    note = raster.note
-    if raster.nodata is None and nodata is not None:
-        note = f"its pixels of {nodata:g} lie far from all the others, and are kept as fill"
-    return dataclasses.replace(raster, pixels=result, alpha=alpha, note=note, enlarged=raster.enlarged * scale)
+    note = fill_note(nodata) if raster.nodata is None and nodata is not None else raster.note
+    return dataclasses.replace(larger, pixels=result, alpha=alpha, note=note)
 
 
 def unmeasured(raster: Raster) -> np.ndarray:
@@ -43,20 +56,23 @@ def unmeasured(raster: Raster) -> np.ndarray:
     return missing if raster.alpha is None else missing | (raster.alpha == 0)
 
 
-def _nodata(raster: Raster) -> float | None:
-    return undeclared_fill(raster) if raster.nodata is None else raster.nodata
-
-
-def undeclared_fill(raster: Raster) -> float | None:
+def is_fill(lowest: float, values: np.ndarray) -> bool:
     """Maps often fill unmeasured ground with 0 or −9999, and do not say so. Blurring it in would invent readings."""
-    if not tiff.is_georeferenced(raster) or raster.pixels.dtype.itemsize == 1:
-        return None
+    if values.dtype.itemsize == 1 or not (float(lowest) in _USUAL_FILLS or float(lowest) < -1e30):
+        return False
+    others = values[values != lowest]
+    return bool(others.size and others.min() < others.max() and lowest < _far_below(others))
+
+
+def fill_note(fill: float) -> str:
+    return f"its pixels of {fill:g} lie far from all the others, and are kept as fill"
+
+
+def _nodata(raster: Raster) -> float | None:
+    if raster.nodata is not None or not raster.on_map or raster.classes:
+        return raster.nodata
     values = raster.pixels[np.isfinite(raster.pixels)]
-    if values.size and ((lowest := values.min()) in _USUAL_FILLS or lowest < -1e30):
-        others = values[values != lowest]
-        if others.size and others.min() < others.max() and lowest < _far_below(others):
-            return float(lowest)
-    return None
+    return float(values.min()) if values.size and is_fill(values.min(), values) else None
 
 
 def _far_below(values: np.ndarray) -> float:

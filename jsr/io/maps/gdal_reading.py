@@ -1,0 +1,129 @@
+"""The layers of a map that GDAL reads."""
+
+import contextlib
+import dataclasses
+import functools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+from rasterio.crs import CRS
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.errors import CRSError
+
+from jsr import temperatures
+from jsr.errors import InputError
+from jsr.io.maps.guarding import gdal, open_local
+from jsr.io.maps.layers import Layer, Map, Sheet, Window, check_declared, record_in
+from jsr.io.maps.legends import read_legends
+from jsr.io.maps.recognising import beside, world_file
+from jsr.io.raster import Raster
+
+_RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
+
+
+@contextlib.contextmanager
+def open_with_gdal(path: Path) -> Iterator[Map]:
+    with gdal(), contextlib.ExitStack() as stack:
+        first = stack.enter_context(open_local(path))
+        # A file can declare any names as its subdatasets, so only their numbers are taken.
+        keys = first.tags(ns="SUBDATASETS") if first.driver == "GTiff" else ()
+        numbers = sorted(int(key.split("_")[1]) for key in keys if key.endswith("_NAME"))
+        names = [f"GTIFF_DIR:{number}:{path.absolute()}" for number in numbers[1:]]
+        pages = [stack.enter_context(rasterio.open(name, driver="GTiff")) for name in names]
+        yield Map(path, first.driver, [_sheet(path, dataset) for dataset in (first, *pages)])
+
+
+def has_mask(dataset: Any) -> bool:
+    """Whether it has a mask of its own, which is neither an alpha band nor a nodata value."""
+    flags = dataset.mask_flag_enums[0]
+    return MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
+
+
+def is_lossy(dataset: Any) -> bool:
+    structure = dataset.tags(ns="IMAGE_STRUCTURE")
+    lossless = structure.get("COMPRESSION_REVERSIBILITY") == "LOSSLESS"
+    return dataset.driver == "JPEG" or (
+        bool(re.search("JPEG$|WEBP", structure.get("COMPRESSION", ""))) and not lossless
+    )
+
+
+def _sheet(path: Path, dataset: Any) -> Sheet:
+    check_declared(*dataset.shape, dataset.count)
+    if any(name.startswith("complex") for name in dataset.dtypes):
+        raise InputError("it holds complex numbers")
+    transform = None if dataset.transform.is_identity else dataset.transform
+    if transform is None and not dataset.gcps[0] and (world := world_file(path)):
+        raise InputError(f"{world.name} beside it does not say where it lies")
+    colour, legends = _is_colour(dataset), read_legends(path)
+    groups = [(1, 2, 3)] * colour + [(index,) for index in dataset.indexes[3 * colour :]]
+    layers = [_layer(path, dataset, bands, bands[0] in legends) for bands in groups]
+    return Sheet(layers, transform, dataset.crs or _crs_beside(path), dataset, dataset.tags())
+
+
+def _is_colour(dataset: Any) -> bool:
+    """Whether the first three bands are a picture's. Some programs call any three bands red, green and blue."""
+    if dataset.colorinterp[:3] != _RGB or dataset.dtypes[0] not in ("uint8", "uint16"):
+        return False
+    kinds = {(dataset.dtypes[index], str(dataset.nodatavals[index])) for index in range(3)}
+    return len(kinds) == 1 and not any(dataset.units[:3]) and dataset.scales[:3] == (1, 1, 1)
+
+
+def _crs_beside(path: Path) -> Any:
+    """GDAL reads a .prj file only beside a few formats. Other programs read it beside any."""
+    for file in beside(path, ".prj"):
+        with contextlib.suppress(CRSError):  # The file is carried over all the same.
+            return CRS.from_wkt(file.read_text("utf-8-sig", "replace"), morph_from_esri_dialect=True)
+    return None
+
+
+def _layer(path: Path, dataset: Any, bands: tuple[int, ...], has_legend: bool) -> Layer:
+    index, tags = bands[0] - 1, dataset.tags(bands[0])
+    meanings, dtype = dataset.colorinterp, np.dtype(dataset.dtypes[index])
+    is_alpha = index > 0 and meanings[index] == ColorInterp.alpha
+    colours = None
+    with contextlib.suppress(ValueError):  # It has none.
+        colours = np.array(list(dataset.colormap(bands[0]).values()), np.uint8)
+    bits = dataset.tags(bands[0], "IMAGE_STRUCTURE").get("NBITS")
+    unit = dataset.units[index] or next((tags[key] for key in tags if key.lower() in ("unit", "units")), "")
+    like = Raster(
+        np.zeros((1, 1, len(bands)), dtype),
+        nodata=dataset.nodatavals[index],
+        maximum=2 ** int(bits) - 1 if bits and dtype.kind == "u" else None,
+        unit=temperatures.unit_named(unit) or unit,
+        gain=dataset.scales[index],
+        offset=dataset.offsets[index],
+        classes=is_alpha or colours is not None or has_legend,
+        on_map=True,
+        lossy=is_lossy(dataset),
+        record=record_in(dataset.tags()),
+    )
+    cover, masked = None, has_mask(dataset)
+    if masked:
+        cover = functools.partial(dataset.read_masks, bands[0])
+    elif ColorInterp.alpha in meanings[1:] and not is_alpha:
+        cover = functools.partial(dataset.read, meanings.index(ColorInterp.alpha, 1) + 1)
+    opaque = np.iinfo(dtype).max if dtype.kind in "iu" else 1
+
+    def read(window: Window) -> Raster:
+        spans = [(span.start, span.stop) for span in window]
+        pixels = np.moveaxis(dataset.read(bands, window=spans), 0, 2)
+        alpha = cover(window=spans)[..., None] if cover else None
+        if alpha is not None and (masked or alpha.dtype != dtype):
+            alpha = (alpha > 0) * dtype.type(opaque)
+        return dataclasses.replace(like, pixels=pixels, alpha=alpha)
+
+    return Layer(
+        dataset.descriptions[index] or "",
+        dataset.shape,
+        dataclasses.replace(like, alpha=np.ones((1, 1, 1), dtype)) if cover else like,
+        read,
+        bands,
+        tags,
+        colours=colours,
+        file_name=path.stem * (dataset.count == 1),
+        is_alpha=is_alpha,
+    )
