@@ -14,7 +14,7 @@ from jsr.errors import first_few
 from jsr.inference.choices import Choices, Upscaled
 from jsr.inference.measured import Measured, widest
 from jsr.inference.model import Model
-from jsr.inference.rasters import fill_note, is_fill, unmeasured, upscale_raster
+from jsr.inference.rasters import fill_note, is_fill, repeated, unmeasured, upscale_raster
 from jsr.io.images import naming
 from jsr.io.maps.layers import RECORD_PREFIX, SIDE, Layer, Map, Window, windows
 from jsr.io.maps.opening import as_shown, open_map, writing
@@ -194,11 +194,7 @@ class _Middle:
         rows, columns = (slice((size - n) // 2, (size + n) // 2) for size, n in zip(layer.shape, sides, strict=True))
         self._layer, self._before = layer, layer.read((rows, columns))
         self._corner = rows.start * scale, columns.start * scale
-        pixels, alpha = (
-            None if array is None else np.empty((sides[0] * scale, sides[1] * scale, array.shape[2]), array.dtype)
-            for array in (self._before.pixels, self._before.alpha)
-        )
-        self._after = dataclasses.replace(self._before, pixels=pixels, alpha=alpha, enlarged=scale)
+        self._after = repeated(self._before, scale)
 
     def take(self, window: Window, result: Raster) -> None:
         rows, columns = _within(window, *self._corner)
@@ -210,8 +206,6 @@ class _Middle:
         if all(span.start < span.stop for span in shared):
             part = _cropped(result, _within(shared, rows.start, columns.start))
             self._after.pixels[shared] = part.pixels
-            if self._after.alpha is not None:
-                self._after.alpha[shared] = part.alpha
 
     def pair(self) -> tuple[Raster, Raster]:
         return as_shown(self._layer, self._before), as_shown(self._layer, self._after)

@@ -24,10 +24,8 @@ def upscale_raster(
 ) -> Raster:
     """`levels` are those of the whole map, of which this is a window. No new reading lies beyond `limits`."""
     scale, pixels, alpha = model.scale, raster.pixels, raster.alpha
-    larger = dataclasses.replace(raster, enlarged=raster.enlarged * scale)
     if raster.classes or (raster.on_map and unmeasured(raster).all()):
-        alpha = None if alpha is None else holes.enlarge(alpha, scale)
-        return dataclasses.replace(larger, pixels=holes.enlarge(pixels, scale), alpha=alpha)
+        return repeated(raster, scale)
     # What lies under a clear pixel is arbitrary, often black, and must not bleed into what shows.
     clear = None if alpha is None or raster.premultiplied else np.broadcast_to(alpha == 0, pixels.shape)
     nodata = _nodata(raster)
@@ -38,7 +36,11 @@ def upscale_raster(
     low, high = limits[0], min(limits[1], math.inf if raster.maximum is None else raster.maximum)
     if (low, high) != (-math.inf, math.inf):
         ends = np.array([low, high] if result.dtype.kind == "f" else [np.ceil(low), np.floor(high)], np.float64)
-        np.clip(result, *units.cast(ends, result.dtype), out=result, where=~holes.enlarge(missing, scale))
+        ends = units.cast(ends, result.dtype)
+        beyond = ((result < ends[0]) | (result > ends[1])) & ~holes.enlarge(missing, scale)
+        if keep_readings and model.keeps(pixels) == "readings":
+            _draw_in(result, pixels, beyond, ends)
+        np.clip(result, *ends, out=result, where=beyond)
     if alpha is not None:
         if raster.on_map:  # There it marks the ground that was measured.
             alpha = holes.enlarge(alpha, scale)
@@ -46,8 +48,32 @@ def upscale_raster(
             alpha = imresize(alpha, *result.shape[:2]).clip(alpha.min(), alpha.max())
         if clear is not None:
             result = np.where(holes.enlarge(clear, scale) & (alpha == 0), holes.enlarge(raster.pixels, scale), result)
-    note = fill_note(nodata) if raster.nodata is None and nodata is not None else raster.note
-    return dataclasses.replace(larger, pixels=result, alpha=alpha, note=note)
+    larger = dataclasses.replace(raster, pixels=result, alpha=alpha, enlarged=raster.enlarged * scale)
+    return larger.noting(fill_note(nodata)) if raster.nodata is None and nodata is not None else larger
+
+
+def _draw_in(result: np.ndarray, pixels: np.ndarray, beyond: np.ndarray, ends: np.ndarray) -> None:
+    """Flattens each cell that passes an end until it fits, in place. Cutting it off would change its mean."""
+    (height, width, channels), scale = pixels.shape, len(result) // len(pixels)
+    shape = height, scale, width, scale, channels
+    rows, columns, bands = np.nonzero(beyond.reshape(shape).any((1, 3)))
+    within = np.arange(scale)
+    cells = (
+        (rows * scale)[:, None, None] + within[:, None],
+        (columns * scale)[:, None, None] + within,
+        bands[:, None, None],
+    )
+    readings = pixels[rows, columns, bands].astype(np.float64)[:, None, None]
+    detail = result[cells] - readings
+    room = result[cells].clip(*ends) - readings
+    share = np.divide(room, detail, out=np.ones(detail.shape), where=detail != 0).min((1, 2), keepdims=True)
+    result[cells] = units.cast(readings + share * detail, result.dtype)
+
+
+def repeated(raster: Raster, scale: int) -> Raster:
+    pixels, alpha = holes.enlarge(raster.pixels, scale), raster.alpha
+    alpha = None if alpha is None else holes.enlarge(alpha, scale)
+    return dataclasses.replace(raster, pixels=pixels, alpha=alpha, enlarged=raster.enlarged * scale)
 
 
 def unmeasured(raster: Raster) -> np.ndarray:

@@ -16,10 +16,12 @@ from rasterio.errors import CRSError
 
 from jsr import temperatures
 from jsr.errors import InputError
+from jsr.io.maps.camera_tags import metadata_of
 from jsr.io.maps.guarding import gdal, open_local
 from jsr.io.maps.layers import Layer, Map, Sheet, Window, check_declared, record_in
 from jsr.io.maps.legends import read_legends
 from jsr.io.maps.recognising import beside, world_file
+from jsr.io.metadata import Metadata
 from jsr.io.raster import Raster
 
 _RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
@@ -58,9 +60,9 @@ def _sheet(path: Path, dataset: Any) -> Sheet:
     transform = None if dataset.transform.is_identity else dataset.transform
     if transform is None and not dataset.gcps[0] and (world := world_file(path)):
         raise InputError(f"{world.name} beside it does not say where it lies")
-    colour, legends = _is_colour(dataset), read_legends(path)
+    colour, legends, metadata = _is_colour(dataset), read_legends(path), metadata_of(path, dataset.driver)
     groups = [(1, 2, 3)] * colour + [(index,) for index in dataset.indexes[3 * colour :]]
-    layers = [_layer(path, dataset, bands, bands[0] in legends) for bands in groups]
+    layers = [_layer(path, dataset, bands, bands[0] in legends, metadata) for bands in groups]
     return Sheet(layers, transform, dataset.crs or _crs_beside(path), dataset, dataset.tags())
 
 
@@ -80,7 +82,7 @@ def _crs_beside(path: Path) -> Any:
     return None
 
 
-def _layer(path: Path, dataset: Any, bands: tuple[int, ...], has_legend: bool) -> Layer:
+def _layer(path: Path, dataset: Any, bands: tuple[int, ...], has_legend: bool, metadata: Metadata) -> Layer:
     index, tags = bands[0] - 1, dataset.tags(bands[0])
     meanings, dtype = dataset.colorinterp, np.dtype(dataset.dtypes[index])
     is_alpha = index > 0 and meanings[index] == ColorInterp.alpha
@@ -99,6 +101,7 @@ def _layer(path: Path, dataset: Any, bands: tuple[int, ...], has_legend: bool) -
         classes=is_alpha or colours is not None or has_legend,
         on_map=True,
         lossy=is_lossy(dataset),
+        metadata=metadata,
         record=record_in(dataset.tags()),
     )
     cover, masked = None, has_mask(dataset)
@@ -109,9 +112,10 @@ def _layer(path: Path, dataset: Any, bands: tuple[int, ...], has_legend: bool) -
     opaque = np.iinfo(dtype).max if dtype.kind in "iu" else 1
 
     def read(window: Window) -> Raster:
-        spans = [(span.start, span.stop) for span in window]
-        pixels = np.moveaxis(dataset.read(bands, window=spans), 0, 2)
-        alpha = cover(window=spans)[..., None] if cover else None
+        spans = rasterio.windows.Window.from_slices(*window)
+        with gdal():
+            pixels = np.moveaxis(dataset.read(bands, window=spans), 0, 2)
+            alpha = cover(window=spans)[..., None] if cover else None
         if alpha is not None and (masked or alpha.dtype != dtype):
             alpha = (alpha > 0) * dtype.type(opaque)
         return dataclasses.replace(like, pixels=pixels, alpha=alpha)

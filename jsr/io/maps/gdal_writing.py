@@ -19,16 +19,25 @@ from rasterio.enums import Resampling
 from rasterio.rpc import RPC
 from rasterio.transform import Affine
 
-from jsr.io.maps import disk, gdal_options
+from jsr.io.maps import camera_tags, disk, gdal_options
 from jsr.io.maps.gdal_reading import has_mask
 from jsr.io.maps.guarding import gdal
-from jsr.io.maps.layers import Layer, Map, Sheet, Window, Write, unpacked
+from jsr.io.maps.layers import Layer, Map, Sheet, Window, Write, record_in, unpacked
 from jsr.io.maps.legends import read_legends, write_legends
 from jsr.io.maps.recognising import beside, world_file
 from jsr.io.raster import Raster, nodata_marker
 
 # These describe the source's own storage, or are written in another way.
-_OWN_DOMAINS = {"IMAGE_STRUCTURE", "SUBDATASETS", "DERIVED_SUBDATASETS", "RPC", "GEOLOCATION", "ENVI", "xml:VRT"}
+_OWN_DOMAINS = {
+    "IMAGE_STRUCTURE",
+    "SUBDATASETS",
+    "DERIVED_SUBDATASETS",
+    "RPC",
+    "GEOLOCATION",
+    "ENVI",
+    "xml:VRT",
+    "xml:XMP",
+}
 _STALE_TAGS = re.compile(r"STATISTICS_.*|JSR_.*|TIFFTAG_M..SAMPLEVALUE|EXIF_(Pixel.Dimension|MakerNote|Orientation)")
 _PACKING_TAGS = re.compile(r"(?i)scale_factor|add_offset|_FillValue|missing_value|valid_.*|actual_range|units?")
 _PER_PIXEL_TAGS = re.compile(r"TIFFTAG_.RESOLUTION|EXIF_(FocalPlane)?.Resolution")
@@ -49,7 +58,8 @@ def write_with_gdal(source: Map, target: Path, driver: str, scale: int, tags: Ma
         with disk.watching(target.parent, size):
             for page, draft in enumerate(drafts):
                 draft.finish(target, page, len(drafts))
-            _write_companions(source, target, driver)
+            drafts[0].add_camera_tags(target, tags)
+            _write_companions(source, target, driver, scale)
             for page, draft in enumerate(drafts):
                 draft.check(target, page)
 
@@ -93,9 +103,14 @@ class _Draft:
             self._file = file
             self._describe(tags)
             yield
+        if wanted := profile.get("gcps"):
+            # GDAL shifts the control points of a pixel-is-point file the wrong way when it creates one.
+            with rasterio.open(self.path, "r+", driver="GTiff") as file:
+                drift = file.gcps[0][0].row - wanted[0].row
+                file.gcps = [_moved(point, 1, -drift) for point in wanted], profile["crs"]
 
     def write(self, layer: Layer, window: Window, raster: Raster) -> None:
-        spans = [(span.start, span.stop) for span in window]
+        spans = rasterio.windows.Window.from_slices(*window)
         if self.unpack:
             raster = unpacked(raster, self.dtype, self.nodata)
         values = np.ascontiguousarray(np.moveaxis(raster.pixels, 2, 0))
@@ -115,6 +130,14 @@ class _Draft:
             options |= {"COPY_SRC_OVERVIEWS": "YES"} if driver == "GTiff" else {}
         rasterio.shutil.copy(self.path, target.absolute(), driver, **options)
 
+    def add_camera_tags(self, target: Path, tags: Mapping[str, str]) -> None:
+        """A cloud-optimised file's directories must stay where they are, so its EXIF is only GDAL's text."""
+        metadata, size = self.sheet.layers[0].like.metadata, (self.width, self.height)
+        if self.options.driver == "GTiff":
+            camera_tags.add_to_tiff(target, metadata, size)
+        elif self.driver in ("PNG", "JPEG"):
+            camera_tags.add_to_picture(target, self.driver, metadata, size, record_in(tags))
+
     def check(self, target: Path, page: int) -> None:
         """GDAL does not report every write that fails, so the result is read back."""
         name = f"GTIFF_DIR:{page + 1}:{target.absolute()}" if page else target.absolute()
@@ -128,12 +151,17 @@ class _Draft:
 
     def _describe(self, record: Mapping[str, str]) -> None:
         file, source, layers = self._file, self.sheet.dataset, self.sheet.layers
-        for domain in set(source.tag_namespaces() if source else ()) - _OWN_DOMAINS:
-            tags = source.tags(ns=domain)
+        domains = {name: source.tags(ns=name) for name in set(source.tag_namespaces() if source else ()) - _OWN_DOMAINS}
+        if self.options.driver != "COG":
+            domains.pop("EXIF", None)
+        if self.driver == "GTiff" and (packet := layers[0].like.metadata.resized((self.width, self.height)).xmp):
+            domains["xml:XMP"] = {"": packet.encode(errors="replace").decode()}
+        for domain, tags in domains.items():
             if domain.startswith("xml:"):  # rasterio joins each key to its value by "=", and GDAL wants bare XML.
                 tags = dict(text.split("=", 1) for text in tags.values() if "=" in text)
             _set_tags(file, _refreshed(tags, self.scale), ns=domain)
-        _set_tags(file, _refreshed(self.sheet.tags, self.scale) | dict(record))
+        own = {key: value for key, value in self.sheet.tags.items() if not key.startswith("EXIF_")}
+        _set_tags(file, _refreshed(own, self.scale) | dict(record))
         if source:
             file.colorinterp = source.colorinterp
         each = [layer for layer in layers for _ in self.bands[layer]]
@@ -173,7 +201,7 @@ def _place(sheet: Sheet, scale: int) -> dict[str, Any]:
     if sheet.transform:
         place["transform"] = sheet.transform @ Affine.scale(1 / scale)
     elif points:
-        place["gcps"] = [GroundControlPoint(p.row * scale, p.col * scale, p.x, p.y, p.z, p.id, p.info) for p in points]
+        place["gcps"] = [_moved(point, scale, 0) for point in points]
         place["crs"] = crs or sheet.crs or rasterio.crs.CRS()
     if sheet.dataset and sheet.dataset.rpcs:
         rpc = sheet.dataset.rpcs.to_dict()
@@ -184,13 +212,16 @@ def _place(sheet: Sheet, scale: int) -> dict[str, Any]:
     return place
 
 
-def _write_companions(source: Map, target: Path, driver: str) -> None:
+def _moved(point: Any, scale: int, shift: float) -> Any:
+    row, column = point.row * scale + shift, point.col * scale + shift
+    return GroundControlPoint(row, column, point.x, point.y, point.z, point.id, point.info)
+
+
+def _write_companions(source: Map, target: Path, driver: str, scale: int) -> None:
     """The files beside a map, for the programs that read only those."""
     sheet, picture = source.sheets[0], driver in ("PNG", "JPEG", "BMP")
     world = world_file(source.path)
     if sheet.transform and (picture or (world and driver == "GTiff")):
-        with rasterio.open(target.absolute(), driver=driver) as result:
-            scale = result.width // sheet.layers[0].shape[1]
         centres = sheet.transform @ Affine.scale(1 / scale) @ Affine.translation(0.5, 0.5)
         suffix = target.suffix.lower()
         name = world.suffix if world and suffix == source.path.suffix.lower() else f"{suffix[:2]}{suffix[-1]}w"

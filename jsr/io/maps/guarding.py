@@ -23,6 +23,7 @@ _SETTINGS = {
     "GDAL_VRT_ENABLE_RAWRASTERBAND": "NO",
     "CPL_VSIL_CURL_ALLOWED_FILENAME": "none",
     "GDAL_ERROR_ON_LIBJPEG_WARNING": "YES",  # Otherwise what a JPEG lacks is grey.
+    "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",  # That path does not notice a PNG that is cut short.
     "GDAL_TIFF_INTERNAL_MASK": "YES",
     "GTIFF_REPORT_COMPD_CS": "YES",  # Keeps a vertical datum.
 }
