@@ -18,6 +18,7 @@ from jsr.inference.rasters import fill_note, is_fill, repeated, unmeasured, upsc
 from jsr.io.images import naming
 from jsr.io.maps.layers import RECORD_PREFIX, SIDE, Layer, Map, Window, windows
 from jsr.io.maps.opening import as_shown, open_map, writing
+from jsr.io.maps.recognising import NOT_CARRIED_OVER, beside
 from jsr.io.raster import Raster
 
 _MARGIN = 32  # More than the shipped networks and the correction of the readings reach together.
@@ -34,7 +35,7 @@ class _Survey(NamedTuple):
     nodata: float | None  # Declared, chosen, or found to be fill.
     ends: tuple[float, float] | None  # As stored.
     levels: units.Levels | None
-    glimpse: Raster  # A few of its measured pixels, by which to choose the model.
+    glimpse: Raster  # By which to choose the model: a picture's fullest window, or only the kind of pixel.
 
 
 def survey(source: Path, nodata: float | None = None) -> Measured | None:
@@ -63,7 +64,7 @@ def upscale_map(
         models = [choices.model_of(found.glimpse) for found in surveys.values()]
         model, first = models[0], ready.layers[0]
         tags = {RECORD_PREFIX + key: value for key, value in record(model, measured).items()}
-        total, done = sum(len(_windows(layer)) for layer in ready.layers), 0
+        total, done = sum(len(_windows(layer)) for layer in ready.layers) + 1, 0  # The last step is the file's copy.
         middle = _Middle(first, model.scale)
         with writing(ready, target, model.scale, tags) as write:
             for layer, old, own_model in zip(ready.layers, given.layers, models, strict=True):
@@ -73,6 +74,7 @@ def upscale_map(
                     if layer is first:
                         middle.take(window, result)
                     progress(done := done + 1, total)
+        progress(total, total)
         height, width = (size * model.scale for size in first.shape)
         size = f"{width}×{height}, {first.like.pixels.dtype}"
         return Upscaled(*middle.pair(), size, measured, _notes(given, ready, surveys), model)
@@ -96,13 +98,14 @@ def _with_nodata(layer: Layer, nodata: float | None) -> Layer:
 def _survey(layer: Layer, fill: float | None = None) -> _Survey:
     nodata = layer.like.nodata if fill is None else fill
     step = math.prod(layer.shape) // _SAMPLE | 1  # Odd, so that it does not follow the columns.
-    samples, ends = [], []
+    samples, ends, glimpse, most = [], [], layer.like, 0
     for piece in layer.pieces():
         known = piece.pixels[~unmeasured(_settled(piece, nodata)).all(2)]
         samples.append(known[::step].copy())
         ends += [known.min(), known.max()] if known.size else []
+        if known.shape[1] > 1 and len(known) > most:
+            glimpse, most = piece, len(known)
     sample = np.concatenate(samples)
-    glimpse = dataclasses.replace(layer.like, pixels=sample[:: len(sample) // 256 + 1, None].copy(), alpha=None)
     if not ends:
         return _Survey(nodata, None, None, layer.like)
     if nodata is None and not layer.classes and is_fill(min(ends), sample):
@@ -224,5 +227,7 @@ def _notes(given: Map, ready: Map, surveys: Mapping[Layer, _Survey]) -> list[str
             layer for layer in layers if temperatures.unit_named(layer.like.unit) and not _holds_temperatures(layer)
         ]
         notes += [f"the differences in {names(differences)} keep their unit"] * bool(differences)
+    if left := beside(given.path, *NOT_CARRIED_OVER):
+        notes.append(f"{first_few([file.name for file in left])} beside it not carried over")
     fills = (surveys[layer].nodata for layer in given.layers if layer.like.nodata is None)
     return notes + [fill_note(fill) for fill in dict.fromkeys(fills) if fill is not None]

@@ -257,10 +257,14 @@ def test_whole_readings_are_not_taken_for_classes(tmp_path, field):
 
 def test_the_names_of_classes_are_carried_over(upscale, tmp_path):
     names = "<CategoryNames><Category>sea</Category><Category>land</Category></CategoryNames>"
+    counts = '<FieldDefn index="0"><Name>Count</Name><Usage>1</Usage></FieldDefn><Row index="0"><F>{}</F></Row>'
+    names += f"<GDALRasterAttributeTable>{counts}</GDALRasterAttributeTable>"
     path = write_map(tmp_path / "a.tif", np.uint8(SPECKLED))
-    (tmp_path / "a.tif.aux.xml").write_text(f'<PAMDataset><PAMRasterBand band="1">{names}</PAMRasterBand></PAMDataset>')
+    (tmp_path / "a.tif.aux.xml").write_text(
+        f'<PAMDataset><PAMRasterBand band="1">{names.format(30)}</PAMRasterBand></PAMDataset>'
+    )
     np.testing.assert_array_equal(tifffile.imread(upscale(path)), doubled(SPECKLED[0]))
-    assert names in (tmp_path / "out.tif.aux.xml").read_text()
+    assert names.format(120) in (tmp_path / "out.tif.aux.xml").read_text()
 
 
 @pytest.mark.parametrize(("suffix", "world"), [(".png", ".pgw"), (".jpg", ".JGW"), (".tif", ".tfw"), (".bmp", ".wld")])
@@ -347,7 +351,7 @@ def write_grid(path, header, values):
     [
         "ncols 16, nrows 16, xllcorner 500, yllcorner 900, cellsize 30, nodata_value -9999",
         "NCOLS\t16, NROWS\t16, XLLCENTER\t515, YLLCENTER\t915, CELLSIZE\t30, NODATA_VALUE\t-9999",
-        "ncols 16, nrows 16, xllcorner 13.25, yllcorner 52.5, dx 0.0003, dy 0.0002, NODATA_value -9999",
+        "ncols 16, nrows 16, xllcorner 13.25, yllcorner 52.5, dx 6.7351234e-7, dy 6.1234567e-7, NODATA_value -9999",
     ],
 )
 def test_an_esri_grid_keeps_its_ground_and_its_holes(upscale, tmp_path, header, dtype):
@@ -360,7 +364,7 @@ def test_an_esri_grid_keeps_its_ground_and_its_holes(upscale, tmp_path, header, 
         assert (result.shape, result.dtypes, result.bounds) == (
             (32, 32),
             source.dtypes,
-            pytest.approx(source.bounds, rel=1e-10),
+            pytest.approx(source.bounds, rel=0, abs=1e-12),
         )
         larger = result.read(1, masked=True)
     np.testing.assert_array_equal(larger.mask, doubled(values == -9999))
@@ -493,6 +497,7 @@ def test_a_vrt_becomes_a_geotiff_with_each_bands_own_holes(upscaled, tmp_path):
         taken_from("b.tif") + "<NoDataValue>0</NoDataValue>",
     )
     assert maps.result_suffix(path) == ".tif"
+    assert {file.name for file in maps.inputs_of(path)} == {"a.vrt", "a.tif", "b.tif"}
     with rasterio.open(path) as source, upscaled(path, suffix=".tif") as result:
         assert (result.crs, result.bounds) == (source.crs, source.bounds)
         np.testing.assert_array_equal(result.read_masks(), doubled(source.read_masks()))

@@ -3,7 +3,6 @@
 import contextlib
 import io
 import os
-import shutil
 import struct
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from PIL.TiffTags import LONG, LONG8, UNDEFINED
 
 from jsr.io import exif, pictures, tiff
 from jsr.io.exif import Tag
+from jsr.io.maps.disk import splice
 from jsr.io.metadata import Metadata
 from jsr.io.raster import Raster
 
@@ -42,11 +42,7 @@ def add_to_picture(path: Path, driver: str, metadata: Metadata, size: tuple[int,
     full, bare = (stub.getvalue() for stub in stubs)
     start = _PNG_HEADER_END if driver == "PNG" else _JFIF_END
     if segments := full[start : start + len(full) - len(bare)]:
-        old = path.rename(path.with_name(".bare"))
-        with old.open("rb") as source, path.open("wb") as file:
-            file.write(source.read(start) + segments)
-            shutil.copyfileobj(source, file)
-        old.unlink()
+        splice(path, start, start, segments)
 
 
 def add_to_tiff(path: Path, metadata: Metadata, size: tuple[int, int]) -> None:

@@ -1,4 +1,4 @@
-"""Telling a full disk. GDAL and HDF5 report it in their own words, or not at all."""
+"""Large files on a disk that may fill. GDAL and HDF5 report that in their own words, or not at all."""
 
 import contextlib
 import errno
@@ -24,3 +24,12 @@ def watching(folder: Path, size: int = 0) -> Iterator[None]:
         require_room(folder, size)
         raise
     require_room(folder)
+
+
+def splice(path: Path, start: int, stop: int, data: bytes) -> None:
+    """Puts `data` in place of the bytes from `start` to `stop`, which lie in the file's header."""
+    old = path.rename(path.with_name(".spliced"))
+    with old.open("rb") as source, path.open("wb") as file:
+        file.write(source.read(stop)[:start] + data)
+        shutil.copyfileobj(source, file)
+    old.unlink()

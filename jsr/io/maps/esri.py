@@ -1,9 +1,11 @@
-"""What GDAL does not check in an ESRI ASCII grid: it reads any word as 0, and ignores values that are left over."""
+"""Where GDAL is careless with an ESRI ASCII grid. It reads any word as 0, and writes the place with few digits."""
 
+import math
 import re
 from pathlib import Path
 
 from jsr.errors import InputError
+from jsr.io.maps.disk import splice
 
 _HEADER_LINE = re.compile(rb"\s*(?!nan\b|null\b|inf\b)([a-z_]+)[ \t]+(\S+)[ \t]*(?=[\r\n])", re.IGNORECASE)
 _NUMBER = re.compile(rb"[-+]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?|nan|inf)|null", re.IGNORECASE)
@@ -33,6 +35,16 @@ def open_options(path: Path) -> dict[str, str]:
     if count != width * height:
         raise InputError(f"its header declares {width}×{height} cells, but it holds {count:,}")
     return {"DATATYPE": "Int32" if whole else "Float64"}
+
+
+def write_place(path: Path, width: int, height: int, left: float, bottom: float, across: float, down: float) -> None:
+    """With every digit. Twelve decimals of a degree are too few for a drone's cells."""
+    cell = {"cellsize": across} if math.isclose(across, down, rel_tol=1e-9) else {"dx": across, "dy": down}
+    header = {"ncols": width, "nrows": height, "xllcorner": left, "yllcorner": bottom} | cell
+    with path.open("rb") as file:
+        old = re.match(rb"(?:(?:n[cr]|[xy]ll|cell|d[xy]).*\n)*", file.read(4096))
+    text = "".join(f"{key:<13}{value:.15g}\n" for key, value in header.items())
+    splice(path, 0, old.end() if old else 0, text.encode())
 
 
 def _is_whole(word: bytes) -> bool:

@@ -4,10 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jsr import parallel
 from jsr.io.maps.gdal_reading import is_lossy
 from jsr.io.maps.layers import Sheet
 
 _LOSSLESS = {"NONE", "DEFLATE", "LZW", "ZSTD", "LZMA", "PACKBITS", "LERC", "LERC_DEFLATE", "LERC_ZSTD"}
+_LOSSLESS |= {"CCITTRLE", "CCITTFAX3", "CCITTFAX4"}
 _QUALITY = 95
 _COG_PREDICTORS = {"2": "STANDARD", "3": "FLOATING_POINT"}
 
@@ -52,7 +54,7 @@ def _is_cog(source: Any) -> bool:
 
 def _for_tiff(sheet: Sheet, dtype: np.dtype) -> Copy:
     source, first = sheet.dataset, sheet.layers[0].like
-    options: dict[str, Any] = {"BIGTIFF": "IF_SAFER"}
+    options: dict[str, Any] = {"BIGTIFF": "IF_SAFER", "NUM_THREADS": parallel.cores()}
     if not source or source.driver != "GTiff":
         return Copy(
             "GTiff",

@@ -20,7 +20,7 @@ from jsr.io.maps.camera_tags import metadata_of
 from jsr.io.maps.guarding import gdal, open_local
 from jsr.io.maps.layers import Layer, Map, Sheet, Window, check_declared, record_in
 from jsr.io.maps.legends import read_legends
-from jsr.io.maps.recognising import beside, world_file
+from jsr.io.maps.recognising import companion, world_file
 from jsr.io.metadata import Metadata
 from jsr.io.raster import Raster
 
@@ -59,7 +59,9 @@ def _sheet(path: Path, dataset: Any) -> Sheet:
         raise InputError("it holds complex numbers")
     transform = None if dataset.transform.is_identity else dataset.transform
     if transform is None and not dataset.gcps[0] and (world := world_file(path)):
-        raise InputError(f"{world.name} beside it does not say where it lies")
+        if len(world.read_bytes().split()) != 6:
+            raise InputError(f"{world.name} beside it does not hold a world file's six numbers")
+        transform = dataset.transform
     colour, legends, metadata = _is_colour(dataset), read_legends(path), metadata_of(path, dataset.driver)
     groups = [(1, 2, 3)] * colour + [(index,) for index in dataset.indexes[3 * colour :]]
     layers = [_layer(path, dataset, bands, bands[0] in legends, metadata) for bands in groups]
@@ -76,7 +78,7 @@ def _is_colour(dataset: Any) -> bool:
 
 def _crs_beside(path: Path) -> Any:
     """GDAL reads a .prj file only beside a few formats. Other programs read it beside any."""
-    for file in beside(path, ".prj"):
+    if file := companion(path, ".prj"):
         with contextlib.suppress(CRSError):  # The file is carried over all the same.
             return CRS.from_wkt(file.read_text("utf-8-sig", "replace"), morph_from_esri_dialect=True)
     return None

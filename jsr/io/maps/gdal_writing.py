@@ -19,12 +19,12 @@ from rasterio.enums import Resampling
 from rasterio.rpc import RPC
 from rasterio.transform import Affine
 
-from jsr.io.maps import camera_tags, disk, gdal_options
+from jsr.io.maps import camera_tags, disk, esri, gdal_options
 from jsr.io.maps.gdal_reading import has_mask
 from jsr.io.maps.guarding import gdal
 from jsr.io.maps.layers import Layer, Map, Sheet, Window, Write, record_in, unpacked
 from jsr.io.maps.legends import read_legends, write_legends
-from jsr.io.maps.recognising import beside, world_file
+from jsr.io.maps.recognising import companion, world_file
 from jsr.io.raster import Raster, nodata_marker
 
 # These describe the source's own storage, or are written in another way.
@@ -38,7 +38,7 @@ _OWN_DOMAINS = {
     "xml:VRT",
     "xml:XMP",
 }
-_STALE_TAGS = re.compile(r"STATISTICS_.*|JSR_.*|TIFFTAG_M..SAMPLEVALUE|EXIF_(Pixel.Dimension|MakerNote|Orientation)")
+_STALE_TAGS = re.compile(r"STATISTICS_.*|JSR_.*|TIFFTAG_M..SAMPLEVALUE|EXIF_(Pixel.Dimension|MakerNote)")
 _PACKING_TAGS = re.compile(r"(?i)scale_factor|add_offset|_FillValue|missing_value|valid_.*|actual_range|units?")
 _PER_PIXEL_TAGS = re.compile(r"TIFFTAG_.RESOLUTION|EXIF_(FocalPlane)?.Resolution")
 _ESRI_NODATA = -9999.0
@@ -129,6 +129,9 @@ class _Draft:
                 file.build_overviews(factors, Resampling.nearest if classes else Resampling.average)
             options |= {"COPY_SRC_OVERVIEWS": "YES"} if driver == "GTiff" else {}
         rasterio.shutil.copy(self.path, target.absolute(), driver, **options)
+        if driver == "AAIGrid":
+            cell = self.sheet.transform @ Affine.scale(1 / self.scale)
+            esri.write_place(target, self.width, self.height, cell.c, cell.f + cell.e * self.height, cell.a, -cell.e)
 
     def add_camera_tags(self, target: Path, tags: Mapping[str, str]) -> None:
         """A cloud-optimised file's directories must stay where they are, so its EXIF is only GDAL's text."""
@@ -226,10 +229,10 @@ def _write_companions(source: Map, target: Path, driver: str, scale: int) -> Non
         suffix = target.suffix.lower()
         name = world.suffix if world and suffix == source.path.suffix.lower() else f"{suffix[:2]}{suffix[-1]}w"
         target.with_suffix(name).write_text("".join(f"{n!r}\n" for column in centres.column_vectors for n in column))
-    if driver != "netCDF" and (own := beside(source.path, ".prj")):
-        shutil.copyfile(own[0], target.with_suffix(".prj"))
+    if driver != "netCDF" and (own := companion(source.path, ".prj")):
+        shutil.copyfile(own, target.with_suffix(".prj"))
     elif picture and sheet.crs:
         target.with_suffix(".prj").write_text(sheet.crs.to_wkt(version="WKT1_ESRI"))
-    for colours in beside(source.path, ".clr"):
+    if colours := companion(source.path, ".clr"):
         shutil.copyfile(colours, target.with_suffix(".clr"))
-    write_legends(target, read_legends(source.path))
+    write_legends(target, read_legends(source.path), scale)

@@ -1,5 +1,6 @@
 """The names of a band's classes. GDAL keeps them in XML, and rasterio gives no access to them."""
 
+import itertools
 from collections.abc import Mapping
 from pathlib import Path
 from xml.etree import ElementTree
@@ -7,6 +8,8 @@ from xml.etree import ElementTree
 from jsr.io.maps.recognising import beside, driver_of
 
 type Legends = Mapping[int, list[ElementTree.Element]]  # By the band's number.
+
+_PIXEL_COUNT = "1"  # GDAL's code for such a column.
 
 
 def read_legends(path: Path) -> Legends:
@@ -23,7 +26,7 @@ def read_legends(path: Path) -> Legends:
     return legends
 
 
-def write_legends(path: Path, legends: Legends) -> None:
+def write_legends(path: Path, legends: Legends, scale: int) -> None:
     if not legends:
         return
     file = path.with_name(f"{path.name}.aux.xml")
@@ -32,4 +35,9 @@ def write_legends(path: Path, legends: Legends) -> None:
         if (band := root.find(f"PAMRasterBand[@band='{number}']")) is None:
             band = ElementTree.SubElement(root, "PAMRasterBand", band=str(number))
         band.extend(parts)
+        for table in parts:
+            counts = [field.findtext("Usage") == _PIXEL_COUNT for field in table.iter("FieldDefn")]
+            for row in table.iter("Row"):
+                for cell in itertools.compress(row, counts):
+                    cell.text = f"{float(cell.text or 0) * scale**2:.0f}"
     file.write_bytes(ElementTree.tostring(root, "utf-8"))

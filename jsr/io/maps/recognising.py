@@ -6,6 +6,8 @@ from pathlib import Path
 
 import tifffile
 
+from jsr.io.maps import vrt
+
 _WITH_HEADER = (".bil", ".bsq", ".bip", ".flt", ".img")  # Bare numbers, described by a .hdr file.
 SUFFIXES = (".asc", ".nc", ".nc4", ".vrt", ".jp2", *_WITH_HEADER)
 
@@ -22,6 +24,9 @@ _MAGIC = {
     "VRT": rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*|<!--.*?-->\s*)*<VRTDataset",
 }
 _PICTURES = ("GTiff", "PNG", "JPEG", "BMP")  # These are maps only if something says where they lie.
+_COMPLETE = ("VRT", "netCDF")  # A file with only their stem belongs to some other map.
+_SHARED_ENDINGS = (".prj", ".hdr", ".clr", ".stx", ".aux", ".rrd", ".ige", ".rpb", ".imd", "_rpc.txt")
+NOT_CARRIED_OVER = ("*.vat.dbf", "*.xml")  # ArcGIS's counts of cells, and its account of the source.
 _PLACING_TAGS, _GDAL_METADATA = (33922, 34264, 50844), 42112  # Tie points, a matrix and RPCs.
 _DESCRIBES_A_MAP = rb'<(?:GeoTransform|GCPList|NoDataValue|Scale|Offset)\b|domain="RPC"'
 
@@ -53,9 +58,20 @@ def companions(path: Path) -> list[Path]:
     """The files beside a map that belong to it."""
     if not is_map(path):
         return []
-    own = ("*.aux.xml", "*.xml", "*.ovr", "*.msk", "*.msk.ovr", "*.vat.dbf", "*.vat.cpg", "*.hdr")
-    shared = (".prj", ".hdr", ".clr", ".stx", ".aux", ".rrd", ".ige", ".rpb", ".imd", "_rpc.txt")
-    return beside(path, *_world_suffixes(path), *shared, *own)
+    own = beside(path, "*.aux.xml", "*.ovr", "*.msk", "*.msk.ovr", "*.vat.cpg", "*.hdr", *NOT_CARRIED_OVER)
+    if driver_of(path) in _COMPLETE:
+        return own
+    return own + beside(path, *_world_suffixes(path), *_SHARED_ENDINGS)
+
+
+def inputs_of(path: Path) -> list[Path]:
+    """Every file that a map's result depends on: itself, its companions, and what a VRT arranges."""
+    found, waiting = {}, [path]
+    while waiting:
+        if (file := waiting.pop()).is_file() and file.resolve() not in found:
+            found[file.resolve()] = file
+            waiting += [*companions(file), *(vrt.sources(file) if driver_of(file) == "VRT" else ())]
+    return list(found.values())
 
 
 def beside(path: Path, *endings: str) -> list[Path]:
@@ -72,7 +88,11 @@ def beside(path: Path, *endings: str) -> list[Path]:
 
 
 def world_file(path: Path) -> Path | None:
-    return next(iter(beside(path, *_world_suffixes(path))), None)
+    return companion(path, *_world_suffixes(path))
+
+
+def companion(path: Path, *suffixes: str) -> Path | None:
+    return None if driver_of(path) in _COMPLETE else next(iter(beside(path, *suffixes)), None)
 
 
 def _world_suffixes(path: Path) -> tuple[str, ...]:
