@@ -5,7 +5,7 @@ import contextvars
 import functools
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 _MOST_CORES = 16  # Each holds its own work's memory, and past this Python's share of a call is the limit.
@@ -56,7 +56,7 @@ def shared[Item, Result](work: Callable[[Item], Result], items: Sequence[Item]) 
     return [results[index] for index in range(len(items))]
 
 
-def ahead[Item, Result](work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
+def ahead[Item, Result](work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Generator[Result]:
     """On threads of its own, and only a little ahead of the caller."""
     with ThreadPoolExecutor(workers) as pool:
         yield from _in_order(pool, work, items, 2 * workers)

@@ -40,6 +40,11 @@ def shared():
 
 
 @pytest.fixture
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def accelerator_forms(monkeypatch):
     """Networks are traced as they are on a GPU or a TPU."""
     monkeypatch.setattr(runtime, "on_cpu", lambda: False)

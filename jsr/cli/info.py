@@ -1,15 +1,37 @@
-"""Describe a model: its config, parameters and multiply-adds, and the back end that would run it."""
+"""Describe a photo (its camera, settings and range) or a model (its config, cost and back end)."""
 
 import argparse
+import os
+
+from jsr.cli import camera_options
 
 _SIZE = (512, 640)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", help="a pretrained name, a run's folder, a weights file, a config, or a baseline")
+    parser.add_argument(
+        "subject",
+        metavar="FILE|MODEL",
+        help="a file that upscale reads; or a pretrained name, a run's folder, weights, a config or a baseline",
+    )
+    camera_options.add_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from jsr.inference.choices import choose
+    from jsr.inference.facts import facts
+    from jsr.inference.plan import may_be_input
+    from jsr.io.files import local_path
+
+    if os.path.isdir(path := local_path(arguments.subject)) or not may_be_input(path):
+        return _describe_model(arguments.subject)
+    settings = {name: getattr(arguments, name) for name in camera_options.CONDITIONS}
+    lines = facts(path, choose(unit=arguments.unit, settings=settings, sdk=arguments.dji_sdk))
+    print(path, *(f"{name}: {value}" for name, value in lines), sep="\n")
+    return 0
+
+
+def _describe_model(name: str) -> int:
     from jsr import config_files, models
     from jsr.backends import Task
     from jsr.inference.foreign import Foreign
@@ -17,7 +39,6 @@ def run(arguments: argparse.Namespace) -> int:
     from jsr.inference.model import Network
     from jsr.models import cost
 
-    name = arguments.model
     if name.lower() in BASELINES:
         print(f"{name}: {BASELINES[name.lower()].__doc__}\nparameters: 0")
         return 0

@@ -1,8 +1,10 @@
-"""Upscale images, radiometric files, temperature tables and videos. Values keep their units."""
+"""Upscale images, thermal cameras' files, maps, tables and videos. Values keep their units."""
 
 import argparse
 import sys
 from pathlib import Path
+
+from jsr.cli import camera_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,6 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--nodata", type=float, metavar="VALUE", help="the value that marks a hole, in files that do not declare it")
     add("--tile", type=int, metavar="N", help="a tile's side in input pixels; it changes memory use, not the result")
+    add("--palette", metavar="NAME", help="also write a picture for a report: ironbow, rainbow, white-hot and others")
+    add("--span", metavar="LOW,HIGH", help="the ends of that picture's colour scale (default: all the inputs' range)")
+    camera_options.add_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -33,6 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
     from jsr.inference.api import FilesError, upscale_files
 
     options = ("model", "scale", "preview", "overwrite", "self_ensemble", "keep_readings", "nodata", "tile")
+    chosen = {name: getattr(arguments, name) for name in (*options, "palette", "span", *camera_options.NAMES)}
     layout = "{percentage:3.0f}% |{bar}| {elapsed}, {remaining} left, {desc}"
     with tqdm(total=1, bar_format=layout, leave=False, disable=None, dynamic_ncols=True) as bar:
 
@@ -47,10 +53,9 @@ def run(arguments: argparse.Namespace) -> int:
             bar.update(share - bar.n)
 
         try:
-            chosen = {name: getattr(arguments, name) for name in options}
-            written, failures = upscale_files(arguments.inputs, arguments.out, say=say, progress=progress, **chosen), []
+            upscale_files(arguments.inputs, arguments.out, say=say, progress=progress, **chosen)
         except FilesError as error:
-            written, failures = error.written, error.failures
-    if len(written) + len(failures) > 1:
-        print(f"{len(written)} upscaled, {len(failures)} failed.")
-    return 1 if failures or not written else 0
+            if not error.failures:
+                say(error)
+            return 1
+    return 0

@@ -1,6 +1,7 @@
 """Which shipped weights serve which image, when the user names none."""
 
 import functools
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 from jsr import units
 from jsr.errors import InputError
 from jsr.inference.loading import load
+from jsr.inference.model import Model
 from jsr.units import collapse_grey
 
 type Kind = Literal["sensor", "colour", "lossy"]
@@ -30,7 +32,11 @@ def default_model(kind: Kind, scale: int | None) -> str:
     return {"sensor": f"thermal-x{scale}", "colour": f"ldasr-x{scale}", "lossy": "bicubic"}[kind]
 
 
+def default_for(image: np.ndarray, lossy: bool, model_for: Callable[[Kind], Model]) -> Model:
+    return model_for(kind_of(image, lossy))
+
+
 def upscale(image: ArrayLike, scale: int = 2, *, nodata: float | None = None, keep_readings: bool = True) -> np.ndarray:
     """(h, w) or (h, w, c) to `scale` times the height and width, by the weights that `jsr upscale` would choose."""
-    model = _load(default_model(kind_of(np.asarray(image)), scale), scale)
+    model = default_for(np.asarray(image), False, lambda kind: _load(default_model(kind, scale), scale))
     return model.upscale(image, nodata=nodata, keep_readings=keep_readings)

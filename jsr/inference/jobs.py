@@ -1,174 +1,217 @@
-"""Files from their sources to their results."""
+"""Files from their sources to their results. Work that an earlier run finished is not done again."""
 
 import dataclasses
 import functools
-import math
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from jsr import parallel, units
-from jsr.errors import InputError, first_few
-from jsr.inference.defaults import Kind, kind_of
-from jsr.inference.model import Model
-from jsr.inference.plan import Job, video_suffix
-from jsr.inference.previews import input_and_result, save_picture
-from jsr.inference.rasters import unmeasured, upscale_raster
-from jsr.io import formats, tiff, video
-from jsr.io.files import whole_or_nothing
-from jsr.io.images import FileError, naming, read_pages, write_pages
+from jsr import parallel
+from jsr.errors import InputError
+from jsr.inference import maps, previews, records, reports, videos
+from jsr.inference.choices import Choices, Upscaled
+from jsr.inference.measured import Measured, measure, widest
+from jsr.inference.pages import open_pages, upscale_pages
+from jsr.inference.plan import Job, identify
+from jsr.inference.reports import Look
+from jsr.io import formats, video
+from jsr.io import maps as map_files
+from jsr.io.files import staged
+from jsr.io.images import FileError, naming, read_pages
+from jsr.io.metadata import Metadata
 from jsr.io.raster import Raster
-from jsr.units import size_of
 
 type Progress = Callable[[Job, int, int], None]  # Pages or frames done, and their total.
 
 _MOST_BYTES_WAITING = 50_000_000
+_FRAMES_A_SECOND = 9  # Of a report's video. It is the rate of most thermal cameras.
+_FIRST_FRAME = "00001.png"
 
 
-class _Upscaled(NamedTuple):
-    before: Raster  # The first page or frame.
-    after: Raster
-    notes: list[str]
-    unwritten: list[Raster]
+class Outcome(NamedTuple):
+    words: str = "done already"
+    advice: str = ""
+
+
+FINISHED = Outcome()
+
+
+class _Opened(NamedTuple):
+    mark: str
+    pictures_mark: str
+    pages: Sequence[Raster] | None
 
 
 @dataclasses.dataclass(frozen=True)
 class Upscaler:
-    model_for: Callable[[Kind], Model]
-    tile: int | None = None
-    nodata: float | None = None  # In place of what the files declare.
+    choices: Choices
+    look: Look | None = None
     overwrite: bool = False
-    keep_readings: bool = True
 
-    def run(self, jobs: Sequence[Job], progress: Progress) -> Iterator[str | InputError]:
+    def with_shared_scale(self, jobs: Sequence[Job]) -> "Upscaler":
+        """So that one colour means one temperature in every picture. A file that fails here is reported in its turn."""
+        if not self.look or self.look.span or len(jobs) < 2:
+            return self
+        found = parallel.ahead(functools.partial(_attempt, self._measure), jobs, parallel.cores())
+        ranges = [each for each in found if isinstance(each, Measured)]
+        shared = {each.unit: widest(other for other in ranges if other.unit == each.unit) or each for each in ranges}
+        return dataclasses.replace(self, look=self.look._replace(shared=dict(sorted(shared.items()))))
+
+    def run(self, jobs: Sequence[Job], progress: Progress) -> Generator[Outcome | InputError]:
         """For each job in turn, a few words about its result, or why there is none.
 
         Threads read the next files and write the last ones, while this one runs the network.
         """
         workers = parallel.helpers()
-        opened = zip(
-            jobs, parallel.ahead(functools.partial(self._attempt, self._read_early), jobs, workers), strict=True
-        )
+        opened = zip(jobs, parallel.ahead(functools.partial(_attempt, self._open), jobs, workers), strict=True)
         upscaled = (
-            (job, pages if isinstance(pages, InputError) else self._attempt(self._upscale, job, pages, progress))
-            for job, pages in opened
+            (job, _attempt(self._upscale, job, state, progress) if isinstance(state, _Opened) else state)
+            for job, state in opened
         )
         return parallel.ahead(
-            lambda done: done[1] if isinstance(done[1], InputError) else self._attempt(self._write, *done),
-            upscaled,
-            workers,
+            lambda done: _attempt(done[1], done[0]) if callable(done[1]) else done[1], upscaled, workers
         )
 
-    @staticmethod
-    def _attempt(stage: Callable[..., Any], job: Job, *inputs: Any) -> Any:
-        try:
-            with naming(job.source, f"upscaled to {job.target}"):
-                return stage(job, *inputs)
-        except InputError as error:
-            return error
+    def _measure(self, job: Job) -> Measured | None:
+        if job.kind == "video":
+            return videos.survey(job.source)[2]
+        return (
+            maps.survey(job.source, self.choices.nodata)
+            if job.kind == "map"
+            else measure(open_pages(job.source, self.choices))
+        )
 
-    def _read_early(self, job: Job) -> list[Raster] | None:
-        """A video, and a file that would crowd the memory, wait for their turn."""
-        for path in filter(None, (job.target, job.preview)):
-            if (path.is_symlink() or path.exists()) and (not self.overwrite or path.is_dir()):
-                raise FileError(f"{job.source} is not upscaled: {path} exists; add --overwrite to replace it.")
-        moving = video_suffix(job.source) is not None
-        if moving != (job.target.suffix.lower() in video.CONTAINERS):
-            raise InputError("it is a video; write .mp4 or .mkv" if moving else "it is not a video; write .tif")
-        return None if moving or job.source.stat().st_size > _MOST_BYTES_WAITING else read_pages(job.source)
+    def _open(self, job: Job) -> _Opened | Outcome:
+        sources = [job.source, *(map_files.companions(job.source) if job.kind == "map" else [])]
+        mark = records.mark(sources, self.choices.essentials)
+        pictures_mark = records.mark([], mark, self.look)
+        marks = {job.target: pictures_mark if job.painted else mark} | dict.fromkeys(job.pictures, pictures_mark)
+        finished = [self._is_finished(job, path, wanted) for path, wanted in marks.items()]
+        if all(finished):
+            return FINISHED
+        if job.source.stat().st_size > _MOST_BYTES_WAITING or job.kind != "pages":  # These wait for their turn.
+            return _Opened(mark, pictures_mark, None)
+        return _Opened(mark, pictures_mark, open_pages(job.source, self.choices))
 
-    def _upscale(self, job: Job, pages: list[Raster] | None, progress: Progress) -> _Upscaled:
-        report = functools.partial(progress, job)
-        report(0, 1)
-        if job.target.suffix.lower() in video.CONTAINERS:
-            return self._video(job, report)
-        kind, pages = formats.BY_SUFFIX[job.target.suffix.lower()], pages or read_pages(job.source)
-        if self.nodata is not None:
-            pages = [dataclasses.replace(page, nodata=self.nodata) for page in pages]
-        model = self.model_for(kind_of(pages[0].pixels, pages[0].lossy))
-        pages, results = formats.convert(pages, kind, model.scale), []
-        for page in pages:
-            results.append(upscale_raster(model, page, self.tile, self.keep_readings))
-            report(len(results), len(pages))
-        notes = [f"{len(pages)} pages"] * (len(pages) > 1)
-        if measured := _measured_range(pages):
-            notes.append(measured)
-        notes += dict.fromkeys(page.note for page in results if page.note)
-        if kind is not formats.TIFF and tiff.is_georeferenced(pages[0]):
-            notes.append("only .tif keeps its place on the map")
-        if sidecars := _sidecars(job.source):
-            notes.append(f"{first_few(sidecars)} beside it not carried over")
-        return _Upscaled(pages[0], results[0], [*notes, f"by {model.name}"], results)
+    def _is_finished(self, job: Job, path: Path, mark: str) -> bool:
+        """Anything else that lies there is refused, unless it may be overwritten."""
+        if path == job.report and (frames := path.with_suffix("")).is_dir():
+            path = frames / _FIRST_FRAME
+        if not os.path.lexists(path) or (self.overwrite and not path.is_dir()):
+            return False
+        if not records.bears(path, mark):
+            cause = ", from another input or other settings" * records.bears(path, records.ANY_MARK)
+        elif _is_whole(path):
+            return True
+        else:
+            cause = ", but is damaged"
+        raise FileError(f"{job.source} is not upscaled: {path} exists{cause}; add --overwrite to replace it.")
 
-    def _write(self, job: Job, upscaled: _Upscaled) -> str:
-        before, after, notes, unwritten = upscaled
-        if unwritten:
-            write_pages(job.target, unwritten, formats.BY_SUFFIX[job.target.suffix.lower()])
-        if job.preview:
-            picture = input_and_result(_visible(before), _visible(after), after.unit, _measured_range([before]))
-            save_picture(picture, job.preview)
-        return "; ".join([f"{size_of(after.pixels)}, {after.pixels.dtype}", *notes])
+    def _upscale(self, job: Job, opened: _Opened, progress: Progress) -> Callable[[Job], Outcome] | Outcome:
+        """A single page leaves its writing for another thread. All else streams, so it is written here."""
+        advance = functools.partial(progress, job)
+        advance(0, 1)
+        suffix = {"video": ".mkv"}.get(job.kind, ".tif") if job.painted else job.target.suffix
+        if (job.kind == "video") != (suffix.lower() in video.CONTAINERS):
+            raise InputError(
+                "it is a video; write .mp4 or .mkv"
+                if job.kind == "video"
+                else "it is not a video; write .tif, or add --palette for a video in colour"
+            )
+        record = functools.partial(records.record, opened.mark, self.choices.camera.conditions)
+        if job.kind == "video" or (job.kind == "map" and map_files.can_write(job.source, suffix)):
+            stream = videos.upscale_video if job.kind == "video" else maps.upscale_map
+            return self._write(
+                lambda path: stream(job.source, path, self.choices, record, advance), suffix, opened, job
+            )
+        if not (kind := formats.BY_SUFFIX.get(suffix.lower())):
+            raise InputError(f"it cannot be written as {suffix}; write .tif")
+        pages = opened.pages or open_pages(job.source, self.choices)
+        write = functools.partial(
+            self._write, upscale_pages(pages, kind, self.choices, record, advance), suffix, opened
+        )
+        return write if len(pages) == 1 else write(job)
 
-    def _video(self, job: Job, progress: Callable[[int, int], None]) -> _Upscaled:
-        levels, count = _levels_of_clip(job.source)
-        model = self.model_for("lossy" if video.is_lossy(job.source) else "colour" if len(levels) > 1 else "sensor")
-        upscale = functools.partial(model.upscale, tile=self.tile, keep_readings=self.keep_readings)
-        first: list[Raster] = []
-        ends: list[np.ndarray] = []  # Each frame's, if they are grey.
-        done = 0
-
-        def change(planes: video.Planes) -> video.Planes:
-            nonlocal done
-            larger = [upscale(plane, levels=own) for plane, own in zip(planes, levels, strict=True)]
-            if not first:
-                first.extend(Raster(plane[..., None].copy()) for plane in (planes[0], larger[0]))
-            if len(planes) == 1:
-                ends.extend((planes[0].min(), planes[0].max()))
-            done += 1
-            progress(done, count)
-            return larger
-
-        with whole_or_nothing(job.target) as partial:
-            video.rewrite(job.source, partial, model.scale, change)
-        cut_short = ["the input is cut short"] * video.is_cut_short(job.source)
-        measured = [_measured_range([Raster(np.reshape(ends, (-1, 1, 1)))])] if ends else []
-        return _Upscaled(first[0], first[1], [f"{done} frames", *measured, *cut_short, f"by {model.name}"], [])
-
-
-def _sidecars(path: Path) -> list[str]:
-    """Files that place an image on the map, or declare its nodata, from outside it."""
-    suffixes = (".tfw", ".pgw", ".jgw", ".wld", ".prj", f"{path.suffix}.aux.xml", f"{path.suffix}.msk")
-    return [sidecar.name for suffix in suffixes if (sidecar := path.with_name(path.stem + suffix)).exists()]
-
-
-def _levels_of_clip(path: Path) -> tuple[list[units.Levels], int]:
-    """One mean and spread for each plane over the whole clip. Each frame's own would make a still scene flicker."""
-    count, sums = 0, np.zeros(())
-    for planes in video.read_frames(path):
-        count += 1
-        sums = sums + [(p.mean(), np.square(p, dtype=np.float64).mean()) for p in planes]
-    if not count:
-        raise InputError("it holds no frames")
-    return [
-        units.Levels(mean, 2 * math.sqrt(max(square - mean**2, 0.25))) for mean, square in (sums / count).tolist()
-    ], count
+    def _write(self, produce: Callable[[Path], Upscaled], suffix: str, opened: _Opened, job: Job) -> Outcome:
+        own = [path.name for path in job.pictures] + [path.stem for path in [job.report] if path]
+        with staged(job.target, lambda name: self.overwrite or name in own) as target:
+            values = target.parent / ".scratch" / f"values{suffix}" if job.painted else target
+            values.parent.mkdir(exist_ok=True)
+            done = produce(values)
+            facts = records.record(opened.mark, self.choices.camera.conditions, done.model, done.measured)
+            pictured = facts | {"Job": opened.pictures_mark}
+            look = self.look or Look()
+            if job.preview:
+                span = look.span_for(done.measured) if self.look else None
+                picture = previews.input_and_result(done.before, done.after, done.measured, look.palette, span)
+                formats.PNG.write(target.with_name(job.preview.name), [Raster(np.asarray(picture), record=pictured)])
+            if self.look:
+                frames = (reports.report(page, look, done.measured) for page in _read_back(job, values, done.after))
+                if job.report:
+                    _write_frames(target.with_name(job.report.name), frames, pictured)
+                else:
+                    _write_painted(target, frames, pictured, done.after.metadata)
+            records.seal(target, pictured if job.painted else facts)
+        band = " in band 1" * (done.before.pixels.shape[2] > 1)
+        measured = [f"{done.measured}{band}"] if done.measured else []
+        size = f"in {look.palette}" if job.painted else done.size
+        notes = [size, *measured, *done.notes, *_beyond_span(look, done.measured), f"by {done.model.name}"]
+        return Outcome("; ".join(notes), done.before.advice)
 
 
-def _measured_range(pages: Sequence[Raster]) -> str:
-    """That of the input's first band. The result's own extremes are estimates, and are never shown."""
-    known = [page.pixels[..., 0][~unmeasured(page)[..., 0]] for page in pages if not units.is_colour(page.pixels)]
-    if not (known := [values for values in known if values.size]):
-        return ""
-    low, high = float(min(values.min() for values in known)), float(max(values.max() for values in known))
-    decimals = 3 - math.floor(math.log10(high - low or 1))  # Four digits of the span.
-    ends = " to ".join(f"{round(end, max(decimals, 0)):.12g}" for end in (low, high))
-    return f"measured {ends} {pages[0].unit}".rstrip() + " in band 1" * (pages[0].pixels.shape[2] > 1)
+def _attempt(stage: Callable[..., Any], job: Job, *inputs: Any) -> Any:
+    try:
+        with naming(job.source, f"upscaled to {job.target}"):
+            return stage(job, *inputs)
+    except InputError as error:
+        return error
 
 
-def _visible(raster: Raster) -> np.ndarray:
-    """A colour picture as it is; otherwise the first band, with NaN in its holes."""
-    if raster.pixels.shape[2] == 3 and units.is_colour(raster.pixels):
-        return raster.pixels
-    return np.where(unmeasured(raster)[..., :1], np.float32("nan"), raster.pixels[..., :1])
+def _is_whole(result: Path) -> bool:
+    """jsr writes whole files, but a copy may have been broken off since."""
+    try:
+        kind, _ = identify(result)
+        if kind == "video":
+            return not video.is_cut_short(result)
+        if kind == "map":
+            return bool(map_files.overview(result, 64))
+        return bool(records.kept_beside(result)) or "cut short" not in read_pages(result)[-1].note
+    except InputError:
+        return False
+
+
+def _beyond_span(look: Look, measured: Measured | None) -> list[str]:
+    missed = look.span and measured and (measured.high < look.span[0] or look.span[1] < measured.low)
+    return ["all of it lies outside --span, so its picture has one colour"] * bool(missed)
+
+
+def _read_back(job: Job, result: Path, first: Raster) -> Iterable[Raster]:
+    """A report shows what was written. The unit comes from `first`, as not every format keeps it."""
+    if job.kind == "map" and map_files.is_map(result):
+        return [dataclasses.replace(map_files.overview(result, reports.LONGEST_MAP_SIDE), enlarged=first.enlarged)]
+    if job.kind == "video":
+        return (dataclasses.replace(first, pixels=pixels) for pixels in videos.brightness(result))
+    return (dataclasses.replace(first, pixels=page.pixels, alpha=page.alpha) for page in read_pages(result))
+
+
+def _write_frames(path: Path, frames: Iterator[np.ndarray], facts: dict[str, str]) -> None:
+    """One picture, or a folder of numbered ones."""
+    folder = path.with_suffix("")
+    folder.mkdir()
+    for number, frame in enumerate(frames, 1):
+        formats.PNG.write(folder / f"{number:05}.png", [Raster(frame, record=facts)])
+    if number == 1:
+        (folder / _FIRST_FRAME).rename(path)
+        folder.rmdir()
+
+
+def _write_painted(path: Path, frames: Iterator[np.ndarray], facts: dict[str, str], metadata: Metadata) -> None:
+    if path.suffix.lower() in video.CONTAINERS:
+        return video.write(path, frames, _FRAMES_A_SECOND, videos.as_comment(facts))
+    picture = Raster(next(frames), record=facts, metadata=metadata)
+    if next(frames, None) is not None:
+        raise InputError(f"{path.suffix} cannot hold its frames; write .mp4, or give no file for a picture of each")
+    return formats.BY_SUFFIX[path.suffix.lower()].write(path, [picture])

@@ -2,6 +2,7 @@
 
 import abc
 import functools
+import hashlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -71,6 +72,11 @@ class Model(abc.ABC):
             return np.ma.masked_array(result, holes.enlarge(mask, self.scale), fill_value=image.fill_value)
         return result
 
+    @property
+    def digest(self) -> str:
+        """The same for models that give the same results, whatever they are called."""
+        return f"{self.name} {self.scale}"
+
     def keeps(self, image: np.ndarray) -> readings.Keep:
         """What `upscale` holds the result for an (h, w, c) image to. It does not depend on the values."""
         return "nothing"
@@ -116,6 +122,14 @@ class Learned(Model):
     def __init__(self, name: str, scale: int, channels: int, normalisation: str, trained_for: str) -> None:
         self.name, self.scale, self.channels = name, scale, channels
         self._normalisation, self._trained_for = normalisation, trained_for
+
+    @property
+    def digest(self) -> str:
+        facts = self.scale, self._normalisation, self._trained_for, self.self_ensemble, self.precision
+        return f"{self._weights_digest()} {facts}"
+
+    @abc.abstractmethod
+    def _weights_digest(self) -> str: ...
 
     @abc.abstractmethod
     def _forward(self, lr: Any, task: Task) -> Any:
@@ -205,6 +219,10 @@ class Network(Learned):
         from jsr import models
 
         return models.build(self.config), models.variables(self.weights)
+
+    def _weights_digest(self) -> str:
+        arrays = b"".join(np.asarray(self.weights[name]).tobytes() for name in sorted(self.weights))
+        return hashlib.sha256(arrays).hexdigest()
 
     def to_file(self) -> WeightsFile:
         return WeightsFile(self.config, self.weights, self.notes, self.backends.from_module)

@@ -7,15 +7,16 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from jsr import units
+from jsr import palettes, units
 from jsr.data.sources import Pair
 from jsr.inference.holes import enlarge
+from jsr.inference.measured import Measured, in_its_unit
 from jsr.inference.model import Bicubic
 from jsr.io.files import whole_or_nothing
+from jsr.io.raster import Raster
 from jsr.units import collapse_grey
 
-_IRON = np.array([(0, 0, 12), (48, 8, 120), (160, 20, 140), (228, 72, 40), (250, 160, 8), (255, 228, 80), (255,) * 3])
-PALETTE = np.stack([np.interp(np.linspace(0, 1, 256), np.linspace(0, 1, len(_IRON)), c) for c in _IRON.T], 1)
+PALETTE = palettes.colours(palettes.NAMES[0])
 _CROP, _ZOOM, _PREVIEW = 144, 3, 1280
 _GAP, _TITLE, _BAR, _BAR_LABELS = 8, 28, 16, 76
 
@@ -34,8 +35,12 @@ def before_and_after(pair: Pair, sr: np.ndarray) -> Image.Image:
     return side_by_side(panels, panels["Truth"])
 
 
-def input_and_result(before: np.ndarray, after: np.ndarray, unit: str = "", measured: str = "") -> Image.Image:
-    """Two (h, w, c) frames at one size. A small one is zoomed, and a large one shows its middle, pixel for pixel."""
+def input_and_result(
+    source: Raster, result: Raster, measured: Measured | None, palette: str, span: tuple[float, float] | None
+) -> Image.Image:
+    """Both at one size. A small page is zoomed, and a large one shows its middle, pixel for pixel."""
+    colour, unit = source.pixels.shape[2] == 3 and units.is_colour(source.pixels), result.unit
+    before, after = (page.pixels if colour else in_its_unit(page) for page in (source, result))
     scale = len(after) // len(before)
     rows, columns = (np.arange(size)[max(size - _PREVIEW, 0) // 2 :][:_PREVIEW] for size in after.shape[:2])
     zoom = -(-_CROP * _ZOOM // max(len(rows), len(columns)))
@@ -43,15 +48,20 @@ def input_and_result(before: np.ndarray, after: np.ndarray, unit: str = "", meas
     first = "Input" + (f", {measured}" if measured else "")
     second = f"Upscaled {scale} times" + (", estimated" if measured else "") + (f", in {unit}" if unit else "")
     shown = before[rows // scale, columns // scale]
-    return side_by_side({first: shown, second: after[rows, columns]}, shown)
+    return side_by_side({first: shown, second: after[rows, columns]}, shown, palette, span)
 
 
-def side_by_side(panels: Mapping[str, np.ndarray], reference: np.ndarray) -> Image.Image:
+def side_by_side(
+    panels: Mapping[str, np.ndarray],
+    reference: np.ndarray,
+    palette: str = palettes.NAMES[0],
+    span: tuple[float, float] | None = None,
+) -> Image.Image:
     """Titled (h, w, c) images of one size, on the reference's scale. One channel gets a palette and a colour bar."""
     reference = collapse_grey(reference)
     height, width, channels = reference.shape
     colour = channels == 3
-    low, high = shown_range(reference)
+    low, high = span if span and not colour else shown_range(reference)
 
     font = ImageFont.load_default(16)
     width = max(width, *(round(font.getlength(title)) + _GAP for title in panels))
@@ -60,10 +70,10 @@ def side_by_side(panels: Mapping[str, np.ndarray], reference: np.ndarray) -> Ima
     draw = ImageDraw.Draw(picture)
     for column, (title, image) in enumerate(panels.items()):
         left = _GAP + column * (width + _GAP)
-        picture.paste(paint(image if colour else image[..., 0], low, high), (left, _TITLE))
+        picture.paste(paint(image if colour else image[..., 0], low, high, palette), (left, _TITLE))
         draw.text((left, _TITLE // 2), title, "black", font, "lm")
     if not colour:
-        picture.paste(paint(np.linspace(1, 0, height)[:, None].repeat(_BAR, 1), 0, 1), (right, _TITLE))
+        picture.paste(paint(np.linspace(1, 0, height)[:, None].repeat(_BAR, 1), 0, 1, palette), (right, _TITLE))
         for share, anchor in ((0, "lt"), (0.5, "lm"), (1, "lb")):
             label = f"{high + share * (low - high):.5g}"
             draw.text((right + _BAR + 4, _TITLE + share * height), label, "black", font, anchor)
@@ -93,12 +103,13 @@ def save_picture(picture: Image.Image, path: Path) -> None:
         picture.save(partial)
 
 
-def paint(image: np.ndarray, low: float, high: float) -> Image.Image:
+def paint(image: np.ndarray, low: float, high: float, palette: str = palettes.NAMES[0]) -> Image.Image:
     """(h, w, 3) as it is, and (h, w) in the palette."""
     shades = (image.astype(np.float64) - low) * (255 / ((high - low) or 1))
     levels = units.cast(np.nan_to_num(shades), np.uint8)
-    pixels = levels if image.ndim == 3 else PALETTE.astype(np.uint8)[levels]
-    pixels[~np.isfinite(shades)] = 128  # Grey is not in the palette, so holes stand out.
+    pixels = levels if image.ndim == 3 else (colours := palettes.colours(palette))[levels]
+    # Holes get a colour that the palette lacks.
+    pixels[~np.isfinite(shades)] = 128 if image.ndim == 3 or np.ptp(colours, axis=1).any() else (96, 160, 224)
     return Image.fromarray(pixels)
 
 

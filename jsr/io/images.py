@@ -1,24 +1,27 @@
-"""Reading and writing files by their content, at their full precision."""
+"""Reading files by their content, at their full precision."""
 
 import contextlib
+import functools
 import logging
+import stat
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from jsr.errors import InputError
-from jsr.io import formats, radiometric
-from jsr.io.files import whole_or_nothing
+from jsr.io import arrays, cameras, formats, maps, tables
+from jsr.io.cameras.conditions import NOT_ADJUSTABLE, Overrides
+from jsr.io.cameras.files import CameraFile
 from jsr.io.formats import Format
-from jsr.io.raster import Raster
+from jsr.io.raster import Raster, Recording
 
 SUFFIXES = {suffix for kind in formats.IMAGES for suffix in kind.suffixes}
 
 # Both log the damage that they then raise, which would turn a one-line error into several.
 for _library in ("tifffile", "imagecodecs"):
     logging.getLogger(_library).addHandler(logging.NullHandler())
-# FLIR cameras write such tags into sound photos.
-warnings.filterwarnings("ignore", "Overlapping tag data", module="PIL")
+# Cameras write broken tags into sound photos. Those tags are left out.
+warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")
 
 
 class FileError(InputError):
@@ -39,29 +42,55 @@ def naming(path: Path, action: str = "read") -> Iterator[None]:
 
 
 def head_of(path: Path) -> bytes:
+    if not stat.S_ISREG(path.stat().st_mode):  # Opening a pipe would wait for ever.
+        raise InputError("it is not an ordinary file")
     with path.open("rb") as file:
         return file.read(512)
 
 
 def format_of(path: Path) -> Format:
-    """The format that keeps this file's values: its own, or TIFF for a radiometric JPEG."""
+    """The format that keeps this file's values: its own, or TIFF for a sensor's data and for a map."""
     with naming(path):
-        head = head_of(path)
-        if kind := formats.by_content(head):
-            return formats.TIFF if kind is formats.JPEG and radiometric.is_radiometric(path) else kind
-        if not head:
-            raise InputError("it is empty")
-        if path.suffix.lower() not in formats.TABLE.suffixes and (b"\0" in head or path.suffix.lower() in SUFFIXES):
-            raise InputError(f"its content is not {', '.join(kind.name for kind in formats.IMAGES)} or a table")
-        return formats.TABLE
+        return _identify(path, Overrides())[0]
 
 
-def read_pages(path: Path) -> list[Raster]:
-    kind = format_of(path)
+def is_map(path: Path) -> bool:
+    """A camera's photo stays one, though a world file lies beside it."""
+    return maps.is_map(path) and not cameras.reader_for(CameraFile(path))
+
+
+def read_pages(path: Path, overrides: Overrides | None = None) -> Sequence[Raster]:
+    """A long file's pages are read when they are asked for."""
+    overrides = overrides or Overrides()
     with naming(path):
-        return kind.read(path) if formats.by_content(head_of(path)) in (kind, None) else radiometric.read(path)
+        pages = _identify(path, overrides)[1]()
+
+    def page(index: int) -> Raster:
+        with naming(path):
+            return pages[index]
+
+    named = [page(0)] if len(pages) == 1 else Recording(len(pages), page)
+    if overrides.conditions and not ((sensor := named[0].sensor) and sensor.adjustable):
+        with naming(path):
+            overrides.allow_only((), NOT_ADJUSTABLE)
+    return named
 
 
-def write_pages(path: Path, pages: list[Raster], kind: Format) -> None:
-    with naming(path, "written"), whole_or_nothing(path) as partial:
-        kind.write(partial, pages)
+def _identify(path: Path, overrides: Overrides) -> tuple[Format, Callable[[], Sequence[Raster]]]:
+    if not (head := head_of(path)):
+        raise InputError("it is empty")
+    kind, suffix = formats.by_content(head), path.suffix.lower()
+    if reader := cameras.reader_for(file := CameraFile(path)):
+        return formats.BMP if kind is formats.BMP else formats.TIFF, functools.partial(reader.read, file, overrides)
+    if maps.is_map(path):
+        return formats.TIFF, functools.partial(maps.read, path)
+    if not kind:
+        if tables.is_workbook(path):
+            kind = formats.WORKBOOK
+        elif arrays.is_archive(path):
+            kind = formats.NPZ
+        elif suffix in formats.TABLE.suffixes or (tables.is_text(head) and suffix not in SUFFIXES):
+            kind = formats.TABLE
+        else:
+            raise InputError("its content is not an image, a thermal camera's data, a map or a table that jsr reads")
+    return kind, functools.partial(kind.read, path)

@@ -1,6 +1,7 @@
 """PGM and PPM, with the numbers as stored. Other readers stretch them to the dtype's range."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +35,7 @@ def read(path: Path) -> list[Raster]:
     return [Raster(pixels, maximum=maximum, style={"PGM": {"text": text}})]
 
 
-def write(path: Path, pages: list[Raster]) -> None:
+def write(path: Path, pages: Sequence[Raster]) -> None:
     (raster,) = pages
     height, width, channels = raster.pixels.shape
     text, maximum = raster.style.get("PGM", {}).get("text"), raster.maximum or np.iinfo(raster.pixels.dtype).max

@@ -2,11 +2,12 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from jsr.errors import InputError
+from jsr.io.metadata import Metadata
 
 MAX_PIXELS = 200_000_000  # Of one image.
 MAX_VALUES = 2_000_000_000  # Of all the pages and channels of one file.
@@ -23,6 +24,14 @@ _ORIENTATIONS = {
 }
 
 
+class Sensor(NamedTuple):
+    """Of a page that is a thermal camera's own data."""
+
+    maker: str
+    conditions: Mapping[str, float]  # Emissivity and the like, as far as they are known.
+    adjustable: bool = False
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Raster:
     pixels: np.ndarray  # (h, w, c), upright, in the machine's byte order.
@@ -36,10 +45,12 @@ class Raster:
     classes: bool = False  # The values are names or flags, which must not be interpolated.
     on_map: bool = False
     icc_profile: bytes | None = None
-    exif: bytes | None = None
+    metadata: Metadata = dataclasses.field(default_factory=Metadata)
+    sensor: Sensor | None = None
     cmyk: bool = False
     lossy: bool = False  # Compression has taken its finest detail.
     note: str = ""  # What the user should know of how the file was read.
+    advice: str = ""  # Sentences that hold for all files of its kind, so a job says them once.
     record: Mapping[str, str] = dataclasses.field(default_factory=dict)  # How a result was made.
     enlarged: int = 1  # How many times finer `pixels` is than the file that `style` describes.
     style: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # For the writer of the same format.
@@ -50,6 +61,9 @@ class Raster:
         if self.nodata is not None:
             missing |= self.pixels == nodata_marker(self.nodata, self.pixels.dtype)
         return missing
+
+    def noting(self, words: str) -> Self:
+        return dataclasses.replace(self, note="; ".join(filter(None, (self.note, words))))
 
     def with_alpha(self) -> np.ndarray:
         """All the channels, and (h, w) if there is only one."""

@@ -9,10 +9,7 @@ from tests.helpers import block_means, opened, picture, save, texture
 
 IMAGE = picture(32, 32)
 
-
-@pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 
 def make(*names):
@@ -83,7 +80,7 @@ def test_an_existing_result_is_replaced_only_on_request(cli):
         ("a.png other/a.png --out=new", "would both be written"),
         ("a.png a.tif --out=new", "would both be written"),
         ("a.png other/a.png --out=new.png", "need a folder"),
-        ("a.png --out=b.gif", ".tif"),
+        ("a.png --out=b.heic", ".tif"),
         ("a.png --out=b.mp4", "not a video"),
         ("a.png --tile=0", "tile is 0"),
         ("a.png --scale=5", "use 2, 3 or 4"),

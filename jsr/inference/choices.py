@@ -1,0 +1,106 @@
+"""What the user chose for a job over files, and what comes back for each file."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, get_args
+
+import numpy as np
+
+from jsr import temperatures
+from jsr.errors import InputError
+from jsr.inference.defaults import Kind, default_for, default_model
+from jsr.inference.loading import BASELINES, load
+from jsr.inference.measured import Measured
+from jsr.inference.model import Model, check_tile
+from jsr.inference.rasters import unmeasured
+from jsr.io.cameras import conditions, dji_sdk
+from jsr.io.cameras.conditions import Overrides
+from jsr.io.raster import Raster
+
+type Recorder = Callable[[Model, Measured | None], dict[str, str]]  # What a result records of its making.
+
+
+class Upscaled(NamedTuple):
+    before: Raster  # The first page or frame, or a large map's middle.
+    after: Raster
+    size: str  # The result's, with its dtype.
+    measured: Measured | None
+    notes: list[str]
+    model: Model
+
+
+@dataclasses.dataclass(frozen=True)
+class Choices:
+    model: str | os.PathLike[str] | Model | None = None
+    scale: int | None = 2
+    self_ensemble: bool = False
+    tile: int | None = None
+    nodata: float | None = None  # In place of what the files declare.
+    keep_readings: bool = True
+    unit: str | None = None
+    camera: Overrides = dataclasses.field(default_factory=Overrides)
+
+    @functools.cached_property
+    def _load(self) -> Callable[..., Model]:
+        return functools.cache(functools.partial(load, scale=self.scale, self_ensemble=self.self_ensemble))
+
+    @functools.cached_property
+    def essentials(self) -> tuple[object, ...]:
+        """All that a result depends on, beside its input."""
+        models = [self.model_for(kind).digest for kind in get_args(Kind.__value__)]
+        camera = sorted(self.camera.conditions.items()), bool(self.camera.dji_sdk)
+        return models, bool(self.model), self.nodata, self.keep_readings, self.unit, camera
+
+    def model_for(self, kind: Kind) -> Model:
+        return self._load(self.model or default_model(kind, self.scale))
+
+    def model_of(self, page: Raster) -> Model:
+        return self._load(self.model) if self.model else default_for(page.pixels, page.lossy, self.model_for)
+
+    def prepare(self, page: Raster) -> Raster:
+        """With the chosen nodata, and in the chosen unit."""
+        if self.nodata is not None:
+            page = dataclasses.replace(page, nodata=self.nodata)
+        if self.unit is None or (page.unit, page.gain, page.offset) == (self.unit, 1, 0):
+            return page
+        if not (own := temperatures.unit_named(page.unit)):
+            holds = f"it holds {page.unit}" if page.unit else "it does not say that it holds temperatures"
+            raise InputError(f"{holds}, so --unit cannot convert it")
+        values = temperatures.convert(page.pixels.astype(np.float64) * page.gain + page.offset, own, self.unit)
+        # A marker such as 0 would be a reading on the new scale.
+        values[unmeasured(dataclasses.replace(page, alpha=None))] = np.nan
+        pixels = values.astype(np.result_type(page.pixels, np.float32))
+        return dataclasses.replace(
+            page,
+            pixels=pixels,
+            alpha=None if page.alpha is None else (page.alpha > 0).astype(pixels.dtype),
+            nodata=None if page.nodata is None else np.nan,
+            maximum=None,
+            unit=self.unit,
+            gain=1.0,
+            offset=0.0,
+        )
+
+
+def choose(
+    model: str | os.PathLike[str] | Model | None = None,
+    scale: int | None = None,
+    self_ensemble: bool = False,
+    tile: int | None = None,
+    nodata: float | None = None,
+    keep_readings: bool = True,
+    unit: str | None = None,
+    settings: Mapping[str, float | str | None] = {},
+    sdk: str | os.PathLike[str] | None = None,
+) -> Choices:
+    """From the settings as users give them."""
+    check_tile(tile)
+    if scale is None and (model is None or str(model).lower() in BASELINES):
+        scale = 2
+    if unit is not None and not temperatures.unit_named(unit):
+        raise InputError(f"--unit is {unit}; use C, F or K.")
+    camera = Overrides(conditions.parse(settings), dji_sdk.find(sdk))
+    nodata, unit = None if nodata is None else float(nodata), unit and temperatures.unit_named(unit)
+    return Choices(model, scale, self_ensemble, tile, nodata, keep_readings, unit, camera)

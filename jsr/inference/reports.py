@@ -1,0 +1,82 @@
+"""Pictures fit for a report: a result in a palette, with a colour bar and the measured range."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from jsr import palettes, units
+from jsr.errors import InputError
+from jsr.inference.measured import Measured, in_its_unit
+from jsr.inference.previews import paint
+from jsr.io.raster import Raster
+
+type Span = tuple[float, float]
+
+LONGEST_MAP_SIDE = 2560
+_LEAST_SIDE = 480
+_MOST_TICKS = 8
+
+
+class Look(NamedTuple):
+    palette: str = palettes.NAMES[0]
+    span: Span | None = None
+    shared: Mapping[str, Measured] = {}  # For each unit, the range of all of a job's files.
+
+    def span_for(self, measured: Measured | None) -> Span:
+        if self.span or not measured:
+            return self.span or (0, 1)
+        low, high, _ = self.shared.get(measured.unit, measured)
+        return (low, high) if low < high else (low - 0.5, high + 0.5)
+
+
+def parse_span(span: str | Sequence[float] | None) -> Span | None:
+    if span is None:
+        return None
+    try:
+        low, high = map(float, re.split(r"\s*[,;:]\s*", span.replace("−", "-")) if isinstance(span, str) else span)
+        if -math.inf < low < high < math.inf:
+            return low, high
+    except ValueError:
+        pass
+    raise InputError(f"--span is {span}; give the lowest and then the highest value, such as --span=15,32.5.")
+
+
+def report(page: Raster, look: Look, measured: Measured | None) -> np.ndarray:
+    """As (h, w, 3). A picture that is in colour already stays as it is."""
+    if page.pixels.shape[2] == 3 and units.is_colour(page.pixels):
+        return np.asarray(paint(page.pixels, 0, np.iinfo(page.pixels.dtype).max))
+    low, high = look.span_for(measured)
+    image = paint(in_its_unit(page)[..., 0], low, high, look.palette)
+    zoom = -(-_LEAST_SIDE // max(image.size))
+    image = image.resize((image.width * zoom, image.height * zoom), Image.Resampling.NEAREST)
+
+    em = max(image.size) // 60 + 7  # Text keeps its size on a printed page.
+    font, gap = ImageFont.load_default(em), em // 2
+    caption = f"{str(measured).capitalize()[0]}{str(measured)[1:]}. " if measured else ""
+    caption += f"Upscaled {page.enlarged} times: single pixels are estimates."
+    ticks = _ticks(low, high)
+    labels = [f"{tick:.10g}" + f" {page.unit}" * (tick == ticks[-1]) for tick in ticks]
+    bar_left, bar_height = gap + image.width + em, max(image.height, 2 * em * len(ticks))
+    width = max(bar_left + em + gap + max(map(font.getlength, labels)), gap + font.getlength(caption)) + gap
+    picture = Image.new("RGB", (round(width), em + bar_height + 2 * em + gap), "white")
+    picture.paste(image, (gap, em))
+    picture.paste(paint(np.linspace(1, 0, bar_height)[:, None].repeat(em, 1), 0, 1, look.palette), (bar_left, em))
+    draw = ImageDraw.Draw(picture)
+    draw.rectangle((bar_left - 1, em - 1, bar_left + em, em + bar_height), outline="grey")
+    for tick, label in zip(ticks, labels, strict=True):
+        y = em + (high - tick) / (high - low) * (bar_height - 1)
+        draw.line((bar_left + em, y, bar_left + em + gap // 2, y), "black")
+        draw.text((bar_left + em + gap, y), label, "black", font, "lm")
+    draw.text((gap, em + bar_height + em + gap // 2), caption, "black", font, "lm")
+    return np.asarray(picture)
+
+
+def _ticks(low: float, high: float) -> list[float]:
+    """Round numbers."""
+    decade = 10 ** math.floor(math.log10((high - low) / _MOST_TICKS))
+    step = next(decade * digit for digit in (1, 2, 5, 10) if (high - low) / (decade * digit) <= _MOST_TICKS)
+    return [index * step for index in range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)]
