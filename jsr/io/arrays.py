@@ -70,9 +70,8 @@ def read_archive(path: Path) -> Sequence[Raster]:
     pages, source = joined(list(found.values())), _Archive(path, {name: len(each) for name, each in found.items()})
 
     def page(index: int) -> Raster:
-        raster = pages[index]
-        note = "; ".join(filter(None, [raster.note, others and f"not taken for images: {first_few(others)}"]))
-        return dataclasses.replace(raster, note=note, style={**raster.style, "NPZ": source})
+        raster = pages[index].noting(f"copied as they are: {first_few(others)}" if others else "")
+        return dataclasses.replace(raster, style={**raster.style, "NPZ": source})
 
     weakref.finalize(page, unpacked.close)
     return Recording(len(pages), page)

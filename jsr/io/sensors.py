@@ -1,7 +1,6 @@
 """The sizes of thermal sensors' frames, and the signs that a row of numbers is a frame laid end to end."""
 
 import math
-from collections.abc import Iterable
 
 import numpy as np
 
@@ -50,27 +49,37 @@ def folding(rows: np.ndarray, width: int) -> float:
     return max(difference(rows, width // 2) / difference(rows, width), math.sqrt(jumps))
 
 
-def best_fold(rows: np.ndarray, shapes: Iterable[Shape]) -> Shape | None:
-    """The shape into which the rows plainly fold, if there is one."""
-    scores = {shape: folding(rows, shape[1]) for shape in shapes}
-    return max((shape for shape in scores if scores[shape] > CLEAR), key=scores.__getitem__, default=None)
+def _scores(rows: np.ndarray, shapes: list[Shape]) -> list[float]:
+    """The `folding` of each shape. The mean of a still scene's rows shows it best, having the least noise."""
+    views = [rows, rows.mean(0, keepdims=True)] if _is_still(rows) else [rows]
+    return [max(folding(view, width) for view in views) for _, width in shapes]
+
+
+def _is_still(rows: np.ndarray) -> bool:
+    """Whether distant rows differ by noise alone, as neighbouring ones do. A picture's differ by more."""
+    return 1e-9 < difference(rows.T, len(rows) // 2) < 1.15 * difference(rows.T, 1) if len(rows) > 1 else True
 
 
 def frame_shape(rows: np.ndarray, count: int, timed: bool = False) -> Shape | None:
     """The shape of the frame in each of `count` rows, of which these are a sample. None if they are one picture."""
     size = rows.shape[1]
     known = [shape for shape in SHAPES if math.prod(shape) == size]
-    if not known:
-        widths = range(max(4, math.isqrt(size // 2)), math.isqrt(2 * size) + 1) if timed else ()
-        return best_fold(rows, [(size // width, width) for width in widths if size % width == 0])
-    best = best_fold(rows, known) or best_fold(rows, [shape[::-1] for shape in known] * timed)
+    widths = range(max(4, math.isqrt(size // 2)), math.isqrt(2 * size) + 1) if timed else ()
+    shapes = [*known, *((size // width, width) for width in widths if size % width == 0)]
+    if not shapes:
+        return None
+    scores = _scores(rows, shapes)
+    best, score = shapes[0], scores[0]
+    if not known or max(scores) > CLEAR * max(score, 1):  # It takes strong signs to overrule the commonest shape.
+        best, score = shapes[int(np.argmax(scores))], max(scores)
     if timed:
-        return best or known[0]
+        return best if known or score > CLEAR else None
     aspect = max(size, count) / min(size, count)
     if aspect in _PICTURE_ASPECTS:  # Such as 192×256, where a log would be a coincidence.
-        return best if best and folding(rows, best[1]) > 2 * CLEAR else None
+        return best if score > 2 * CLEAR else None
     # A bare wall has no lines to show. But a picture is smooth along its rows, and does not repeat them.
     step = difference(rows, 1)
-    rough = difference(rows, known[0][1]) < 1.25 * step
+    rough = difference(rows, best[1]) < 1.25 * step
     repeats = len(rows) > 3 and difference(rows.T, len(rows) // 2) < step / CLEAR
-    return best or (known[0] if rough and size > 16 and (aspect > 4 or repeats) else None)
+    unlike_a_picture = (rough or _is_still(rows)) if aspect > 4 else rough and repeats
+    return best if score > CLEAR or (unlike_a_picture and size > 16) else None

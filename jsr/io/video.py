@@ -1,14 +1,15 @@
 """Video as a stream of planes (luma and chroma, or grey), through PyAV.
 
-Frames stay in their own colour space, so nothing drifts in a round trip through RGB.
+Frames stay in their own colour space wherever the result can declare it, so nothing drifts in a round trip through RGB.
 """
 
 import contextlib
+import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,10 +31,27 @@ _MAGIC = {
 _PLANAR = re.compile(r"(gray|gbrp|yuvj?4\d\dp)(\d\dle)?")
 _H264 = ("libx264", {"crf": "12", "preset": "fast"})
 _VP9 = ("libvpx-vp9", {"crf": "12", "b": "0", "cpu-used": "4"})
-_LIMITED_RANGE, _BT601 = 1, 5  # FFmpeg's numbers.
+_LIMITED, _FULL = 1, 2  # FFmpeg's numbers for ranges,
+_RGB, _BT709, _UNDECLARED, _BT601 = 0, 1, 2, 6  # and for matrices.
+_EXACT = 0x2 | 0x2000 | 0x4000 | 0x40000  # Its scaler's flags: bilinear, with all the chroma and true rounding.
 _LONGEST_SIDE = 16_384
 
 type Planes = list[np.ndarray]
+
+
+class _Colours(NamedTuple):
+    matrix: int
+    range: int
+
+
+class _Encoding(NamedTuple):
+    codec: str
+    options: dict[str, str]
+    pixels: str
+    colours: _Colours
+
+
+_AS_RGB = _Colours(_RGB, _FULL)
 
 
 def suffix_by_content(head: bytes) -> str | None:
@@ -61,18 +79,26 @@ def is_cut_short(path: Path) -> bool:
         return end < (source.duration or 0) / _av().time_base - 1
 
 
-def rewrite(path: Path, out: Path, scale: int, change: Callable[[Planes], Planes]) -> None:
-    """Write `change` of each frame, `scale` times larger, with the same timing, rotation and sound."""
+def rewrite(path: Path, out: Path, scale: int, change: Callable[[Planes], Planes], comment: str = "") -> None:
+    """Write `change` of each frame, `scale` times larger, with the same colours, timing, rotation and sound."""
     container = CONTAINERS[out.suffix.lower()]
     with _open(path) as (source, stream):
         first = _planar(next(source.decode(stream)))
         # MP4 would round the video's start to milliseconds.
         options = {"movie_timescale": str(stream.time_base.denominator)} if container in ("mp4", "mov") else {}
     with _open(path) as (source, stream), _av().open(str(out), "w", container, container_options=options) as target:
-        encoder = _add_video(target, stream, first, scale, container)
+        colours, size = _colours_of(first), (first.width * scale, first.height * scale)
+        encoding = _choose_encoding(first.format, colours, size, container, stream.codec_context.codec.lossy)
+        rate = stream.guessed_rate or stream.average_rate or Fraction(25)
+        encoder = _add_video(target, encoding, size, rate, stream.time_base)
         context = encoder.codec_context
+        context.color_primaries, context.color_trc = first.color_primaries, first.color_trc
+        if stream.sample_aspect_ratio:
+            context.sample_aspect_ratio = stream.sample_aspect_ratio
+        if first.rotation:
+            encoder.set_display_rotation(first.rotation)
         sounds = {sound.index: _add_sound(target, sound, out.suffix) for sound in source.streams.audio}
-        target.metadata.update(source.metadata)
+        _describe(target, source.metadata, comment)
         duration = round(1 / (context.framerate * stream.time_base))
         previous: int | None = None
         durations: dict[int | None, int] = {}
@@ -99,11 +125,30 @@ def rewrite(path: Path, out: Path, scale: int, change: Callable[[Planes], Planes
                 if frame.pts is None or (source.format.name == "avi" and stream.codec_context.has_b_frames):
                     frame.pts = 0 if previous is None else previous + duration
                 previous = frame.pts if previous is None else max(frame.pts, previous + 1)
-                larger.color_range, larger.colorspace = first.color_range, first.colorspace
                 larger.pts, larger.time_base = previous, stream.time_base
                 durations[previous] = frame.duration or duration
-                encode(larger.reformat(format=context.pix_fmt, dst_color_range=context.color_range))
+                encode(_converted(larger, colours, encoding))
         encode(None)
+
+
+def write(out: Path, frames: Iterable[np.ndarray], rate: float, comment: str = "") -> None:
+    """Write (h, w, 3) uint8 RGB frames, `rate` to the second."""
+    container, rest = CONTAINERS[out.suffix.lower()], iter(frames)
+    if (first := next(rest, None)) is None:
+        raise InputError("it holds no frames")
+    colours, size = _AS_RGB, (first.shape[1], first.shape[0])
+    encoding = _choose_encoding(_av().VideoFormat("rgb24"), colours, size, container, lossy=True)
+    step = 1 / Fraction(rate).limit_denominator(1001)
+    with _av().open(str(out), "w", container) as target:
+        encoder = _add_video(target, encoding, size, 1 / step, step)
+        _describe(target, {}, comment)
+        for index, pixels in enumerate(itertools.chain([first], rest)):
+            if pixels.shape != first.shape:
+                raise InputError("its frames change size")
+            frame = _av().VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24")
+            frame.pts, frame.time_base, frame.duration = index, step, 1
+            target.mux(encoder.encode(_converted(frame, colours, encoding)))
+        target.mux(encoder.encode(None))
 
 
 def _av() -> Any:
@@ -148,46 +193,85 @@ def _planes(frame: Any) -> Planes:
     return [np.frombuffer(plane, dtype).reshape(plane.height, -1)[:, : plane.width] for plane in frame.planes]
 
 
-def _choose_codec(stream: Any, first: Any, scale: int, container: str) -> tuple[str, dict[str, str], str]:
-    """The codec, its options and its pixels. Measurements and lossless video stay lossless; the rest nearly so."""
-    kind = first.format.name
-    deep = _bits(first) > 10 or kind.startswith("gray1")
-    if container in ("matroska", "avi", "mov") and (deep or not stream.codec_context.codec.lossy):
-        return "ffv1", {"level": "3"}, "bgr0" if kind == "gbrp" else kind.replace("yuvj", "yuv")
-    if deep:
-        raise InputError(f"{container} cannot hold its {_bits(first)}-bit values; write .mkv")
-    if container in ("avi", "asf"):  # They store no presentation times, which H.264 needs.
-        if _bits(first) > 8:
-            raise InputError(f"{container} cannot hold its {_bits(first)}-bit values; write .mkv")
-        return "mpeg4" if container == "avi" else "msmpeg4", {"qmin": "2", "qmax": "2"}, "yuv420p"
-    codec, options = _VP9 if container == "webm" else _H264
-    supported = [supported.name for supported in _av().Codec(codec, "w").video_formats]
-    halved_odd = (first.width * scale % 2 or first.height * scale % 2) and "444" not in kind  # Chroma needs even sides.
-    return codec, options, kind if kind in supported and not halved_odd else "yuv444p" + "10le" * (_bits(first) > 8)
+def _colours_of(frame: Any) -> _Colours:
+    """What a player takes the values to mean. It guesses an undeclared matrix by the size, which we change."""
+    if frame.format.is_rgb:
+        return _AS_RGB
+    matrix = _UNDECLARED if frame.colorspace == _RGB else frame.colorspace
+    if matrix == _UNDECLARED and frame.width < 1280 and frame.height <= 576:
+        matrix = _BT601
+    full = frame.color_range == _FULL or frame.format.name.startswith(("yuvj", "gray"))
+    return _Colours(matrix, _FULL if full else _LIMITED)
 
 
-def _add_video(target: Any, stream: Any, first: Any, scale: int, container: str) -> Any:
-    width, height = first.width * scale, first.height * scale
-    if max(width, height) > _LONGEST_SIDE:
+def _choose_encoding(kind: Any, colours: _Colours, size: tuple[int, int], container: str, lossy: bool) -> _Encoding:
+    """Measurements and lossless video stay lossless; the rest nearly so."""
+    name, bits, (width, height) = kind.name, kind.components[0].bits, size
+    if max(size) > _LONGEST_SIDE:
         raise InputError(f"it would be {width}×{height}, and the limit for video is {_LONGEST_SIDE} a side")
-    codec, options, pixels = _choose_codec(stream, first, scale, container)
-    encoder = target.add_stream(codec, rate=stream.guessed_rate or stream.average_rate or 25, options=options)
+    small = (
+        width <= 704 and height <= 576
+    )  # Then all players take undeclared colours for BT.601. Otherwise they differ.
+    usual = _Colours(_BT601 if small else _UNDECLARED if colours.matrix == _UNDECLARED else _BT709, _LIMITED)
+    deep = bits > 10 or name.startswith("gray1")
+    if (deep or not lossy) and container in ("matroska", "avi"):
+        # AVI declares no colours, and RGB needs none.
+        guessed = colours.range == _LIMITED and colours.matrix in ((5, _BT601) if small or deep else (_UNDECLARED,))
+        if container == "avi" and name.startswith("yuv") and not guessed:
+            name, colours = "gbrp" + "16le" * (bits > 8), _AS_RGB
+        return _Encoding("ffv1", {"level": "3"}, "bgr0" if name == "gbrp" else name.replace("yuvj", "yuv"), colours)
+    if (deep or not lossy) and container == "mov" and (bits == 8 or name == "gray16le"):  # It does not take FFV1.
+        pixels = {"gray": "gray", "gray16le": "gray16be"}.get(name, "rgb24")
+        return _Encoding("png", {}, pixels, _AS_RGB if pixels == "rgb24" else colours)
+    timeless = container in ("avi", "asf")  # They store no presentation times, so frames must not be reordered.
+    if deep or (bits > 8 and (timeless or container == "webm")):
+        raise InputError(f"{container} cannot hold its {bits}-bit values; write .mkv")
+    if timeless and small:  # These codecs play on the oldest systems, but declare no colours.
+        return _Encoding("mpeg4" if container == "avi" else "msmpeg4", {"qmin": "2", "qmax": "2"}, "yuv420p", usual)
+    codec, options = _VP9 if container == "webm" else _H264
+    if timeless:
+        name, colours, options = "yuv420p", usual, options | {"bf": "0"}
+    elif kind.is_rgb:
+        name, colours = "yuv420p" if name == "rgb24" else "yuv444p" + "10le" * (bits > 8), usual
+    supported = [supported.name for supported in _av().Codec(codec, "w").video_formats]
+    if name not in supported or ((width % 2 or height % 2) and "444" not in name):  # Halved chroma needs even sides.
+        name = "yuv444p" + "10le" * (bits > 8)
+    return _Encoding(codec, options, name, colours)
+
+
+def _converted(frame: Any, colours: _Colours, encoding: _Encoding) -> Any:
+    frame.colorspace, frame.color_range = colours
+    matrix, values = encoding.colours
+    kept = matrix in (colours.matrix, _RGB)
+    frame = frame.reformat(
+        format=encoding.pixels,
+        dst_colorspace=None if kept else "ITU709" if matrix == _BT709 else "ITU601",
+        dst_color_range=values,
+        interpolation=_EXACT,
+    )
+    frame.colorspace = matrix
+    return frame
+
+
+def _add_video(target: Any, encoding: _Encoding, size: tuple[int, int], rate: Fraction, time_base: Fraction) -> Any:
+    encoder = target.add_stream(encoding.codec, rate=rate, options=encoding.options)
     context = encoder.codec_context
-    context.width, context.height, context.pix_fmt = width, height, pixels
-    time_base = stream.time_base
-    if container == "avi":  # It counts whole frames, in a unit that MPEG-4 stores in 16 bits.
-        time_base = 1 / Fraction(context.framerate.numerator, context.framerate.denominator).limit_denominator(1001)
+    context.width, context.height, context.pix_fmt = *size, encoding.pixels
+    context.colorspace, context.color_range = encoding.colours
+    if target.format.name == "avi":  # It counts whole frames, in a unit that MPEG-4 stores in 16 bits.
+        time_base = 1 / Fraction(rate.numerator, rate.denominator).limit_denominator(1001)
     encoder.time_base = context.time_base = time_base
-    if codec.endswith("mpeg4") or (first.format.is_rgb and pixels.startswith("yuv")):
-        context.color_range, context.colorspace = _LIMITED_RANGE, _BT601
-    else:
-        context.color_range, context.colorspace = first.color_range, first.colorspace
-    context.color_primaries, context.color_trc = first.color_primaries, first.color_trc
-    if stream.sample_aspect_ratio:
-        context.sample_aspect_ratio = stream.sample_aspect_ratio
-    if first.rotation:
-        encoder.set_display_rotation(first.rotation)
     return encoder
+
+
+def _describe(target: Any, metadata: dict[str, str], comment: str) -> None:
+    """Carry the source's tags over, and add to its comment."""
+    comments = [text for key, text in metadata.items() if key.lower() == "comment"]
+    target.metadata.update({key: text for key, text in metadata.items() if key.lower() != "comment"})
+    if comment := "\n".join(filter(None, [*comments, comment])):
+        target.metadata["comment"] = comment
+        if target.format.name == "mpegts":  # Its only text is a channel's name, of some 240 bytes.
+            target.metadata["service_name"] = comment.encode()[:230].decode(errors="ignore")
 
 
 def _add_sound(target: Any, sound: Any, suffix: str) -> Any:

@@ -35,6 +35,8 @@ def opened(path: Path) -> Iterator[zipfile.ZipFile]:
 def _reading(path: Path) -> Iterator[zipfile.ZipFile]:
     try:
         with zipfile.ZipFile(path) as archive:
+            if any(member.header_offset < 0 for member in archive.infolist()):
+                raise zipfile.BadZipFile("a part of it is missing")
             yield archive
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError) as error:
         raise InputError(f"it is damaged or cut short ({str(error) or 'it ends early'})") from error

@@ -5,6 +5,7 @@ import av
 import numpy as np
 import pytest
 
+from jsr.io import video
 from tests.helpers import block_means, picture, texture
 
 NTSC = Fraction(30000, 1001)
@@ -12,18 +13,18 @@ NTSC = Fraction(30000, 1001)
 
 def write_video(path, frames, codec="libx264", pixels="yuv420p", sound=None, times=None, rotation=0):
     with av.open(str(path), "w") as file:
-        video = file.add_stream(codec, rate=NTSC)
-        context = video.codec_context
+        stream = file.add_stream(codec, rate=NTSC)
+        context = stream.codec_context
         context.height, context.width, context.pix_fmt = *frames[0].shape[:2], pixels
         if rotation:
-            video.set_display_rotation(rotation)
+            stream.set_display_rotation(rotation)
         audio = sound and file.add_stream(sound, rate=48000, layout="mono")
         for index, array in enumerate(frames):
             kind = "rgb24" if array.ndim == 3 else "gray16le" if array.itemsize == 2 else "gray"
             frame = av.VideoFrame.from_ndarray(array, kind)
             frame.pts, frame.time_base = times[index] if times else index, 1 / NTSC
-            file.mux(video.encode(frame))
-        file.mux(video.encode())
+            file.mux(stream.encode(frame))
+        file.mux(stream.encode())
         if audio:
             tone = av.AudioFrame.from_ndarray(np.sin(np.arange(9600, dtype="f4") / 9)[None] / 2, "fltp", "mono")
             tone.sample_rate, tone.pts = 48000, 0
@@ -87,7 +88,7 @@ def test_counts_stay_lossless_and_a_still_scene_does_not_flicker_when_something_
     frames[1::2, 8:24, :16] = 9000
     path = write_video(tmp_path / "a.mkv", frames, "ffv1", "gray16le")
     cli("upscale", path, "--out", tmp_path / "b.mp4").refused("16-bit", ".mkv")
-    assert "measured 7500 to 9000; by thermal-x2" in cli("upscale", path, "--preview").succeeded()
+    assert "measured 7500 to 9000; 4 frames; by thermal-x2" in cli("upscale", path, "--preview").succeeded()
     result = frames_of(tmp_path / "a_x2.mkv", "gray16le").astype(float)
     np.testing.assert_allclose(result.mean((1, 2)), frames.mean((1, 2)), atol=0.1)
     assert np.abs(np.diff(result[:, :, 96:], axis=0)).mean() < 0.5  # Of a scene that spans 300 counts.
@@ -118,3 +119,82 @@ def test_without_the_extra_the_error_says_what_to_install(cli, tmp_path, monkeyp
 def test_lossy_video_gets_a_network_only_on_request(cli, tmp_path, flags, name):
     path = write_video(tmp_path / "a.mp4", np.uint8([255 * texture(32, 48)] * 2), "libx264", "gray")
     assert f"by {name})" in cli("upscale", path, *flags).succeeded()
+
+
+BARS = 191 * np.array([(1, 1, 1), (1, 1, 0), (0, 1, 1), (0, 1, 0), (1, 0, 1), (1, 0, 0), (0, 0, 1), (0, 0, 0)])
+ROUNDING = 5  # Source, conversion and codec may miss by 2.5 levels of chroma, each worth 2. A wrong matrix gives 15.
+SUFFIXES = [".mp4", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".ts"]
+WEIGHTS = {1: (0.2126, 0.7152, 0.0722), 5: (0.299, 0.587, 0.114), 6: (0.299, 0.587, 0.114)}  # By FFmpeg's numbers.
+
+
+def to_luma_and_chroma(matrix, full):
+    """The standards' own arithmetic: a matrix and an offset."""
+    luma = np.array(WEIGHTS[matrix])
+    rows = [luma, (np.eye(3)[2] - luma) / (2 - 2 * luma[2]), (np.eye(3)[0] - luma) / (2 - 2 * luma[0])]
+    return rows * np.array([[255]] * 3 if full else [[219], [224], [224]]) / 255, np.array(
+        [0 if full else 16, 128, 128]
+    )
+
+
+def write_bars(path, codec, width, matrix, full):
+    weights, offset = to_luma_and_chroma(matrix or 5, full)
+    planes = np.uint8((BARS @ weights.T + offset).round()).T[:, None].repeat(16, 1).repeat(width // 8, 2)
+    with av.open(str(path), "w") as file:
+        file.metadata["comment"] = "North roof"
+        stream = file.add_stream(codec, rate=25, options={"crf": "1"} if codec == "libx264" else {})
+        context = stream.codec_context
+        context.width, context.height, context.pix_fmt = width, 16, "yuv444p"
+        if matrix:
+            context.colorspace, context.color_range = matrix, 1 + full
+        file.mux(stream.encode(av.VideoFrame.from_ndarray(planes, "yuv444p")) + stream.encode())
+    return path
+
+
+def played(path):
+    """The bars' colours in a player, which goes by the size where no matrix is declared; and the file's text."""
+    with av.open(str(path), format=video.CONTAINERS[path.suffix]) as file:
+        frame, text = next(file.decode(video=0)), " ".join(file.metadata.values())
+    if frame.format.is_rgb:
+        return frame.to_ndarray(format="rgb24")[8, frame.width // 16 :: frame.width // 8], text
+    lines = [np.frombuffer(plane, np.uint8)[: plane.width] for plane in frame.planes]
+    values = np.array([line[(np.arange(1, 16, 2) * len(line)) // 16] for line in lines]).T
+    guess = 1 if frame.width >= 1280 else 5
+    weights, offset = to_luma_and_chroma(guess if frame.colorspace == 2 else frame.colorspace, frame.color_range == 2)
+    return (values - offset) @ np.linalg.inv(weights).T, text
+
+
+@pytest.mark.parametrize("width", [128, 640])
+@pytest.mark.parametrize(
+    ("codec", "matrix", "full"),
+    [("libx264", 1, False), ("libx264", 1, True), ("libx264", None, False), ("ffv1", 1, False), ("ffv1", 5, True)],
+)
+def test_colours_and_comments_survive_in_every_container(tmp_path, codec, matrix, full, width):
+    path = write_bars(tmp_path / "a.mkv", codec, width, matrix, full)
+    for suffix in SUFFIXES:
+        video.rewrite(path, tmp_path / f"b{suffix}", 2, lambda planes: [np.kron(p, [[1, 1]] * 2) for p in planes], "×2")
+        colours, text = played(tmp_path / f"b{suffix}")
+        np.testing.assert_allclose(colours, BARS, atol=ROUNDING, err_msg=suffix)
+        assert suffix == ".ts" or "North roof\n×2" in text
+
+
+@pytest.mark.parametrize("suffix", [".avi", ".wmv"])
+def test_bt709_colours_are_the_same_in_avi_and_wmv(cli, tmp_path, suffix):
+    path = write_bars(tmp_path / "a.mp4", "libx264", 128, 1, False)
+    cli("upscale", path, "--out", tmp_path / f"b{suffix}").succeeded()
+    np.testing.assert_allclose(played(tmp_path / f"b{suffix}")[0], BARS, atol=ROUNDING)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("size", [(16, 128), (17, 1281)])
+def test_pictures_become_a_video_of_any_size(tmp_path, suffix, size):
+    frame = np.uint8(BARS[np.arange(size[1]) * 8 // size[1]])[None].repeat(size[0], 0)
+    video.write(path := tmp_path / f"a{suffix}", (frame for _ in range(9)), 8.7, "×2")
+    np.testing.assert_allclose(played(path)[0], BARS, atol=ROUNDING)
+    assert frames_of(path).shape == (9, *size, 3)
+    assert np.ptp(timing_and_sound(path)[1]) == pytest.approx(8 / 8.7, abs=0.002)
+
+
+def test_counts_stay_lossless_in_mov(tmp_path):
+    frames = np.uint16([7500 + 300 * texture(32, 48)] * 2)
+    video.rewrite(write_video(tmp_path / "a.mkv", frames, "ffv1", "gray16le"), tmp_path / "b.mov", 1, list)
+    np.testing.assert_array_equal(frames_of(tmp_path / "b.mov", "gray16le"), frames)

@@ -13,7 +13,7 @@ from jsr.io.tables.layout import Frame, Frames, Place
 from jsr.io.tables.rows import NotATableError, Readings, Row, Rows, padded, refuse_text
 
 _FEWEST_ROWS = 4  # Of a frame that has no title of its own.
-_MOST_LOOKED_AT = 4  # Frames, when judging whether they are one picture.
+_MOST_LOOKED_AT = 8  # Frames, when judging whether they are one picture.
 
 
 class _Parts(NamedTuple):
@@ -36,13 +36,11 @@ def find(rows: Rows, readings: Readings) -> Frames:
     spans = [(indices[a], indices[b - 1] + 1) for a, b in itertools.pairwise([*starts, len(indices)])]
     if not parts:
         spans = [(indices[0], end)]
-    heights, widths, note = np.diff([*starts, len(indices)]), rows.summary["width"][indices], ""
-    if parts and (heights[:-1] == heights[0]).all() and widths[starts[-1]] <= widths[0]:
-        short = heights[-1] < heights[0] and (widths[starts[-1]] == widths[0] or heights[-1] == 1)
-        if short or rows.summary["length"][indices[-1]] < rows.summary["length"][indices[starts[-1] : -1]].min(
-            initial=1 << 40
-        ) * (heights[-1] > 1):
-            note = f"its last frame, from line {rows.summary['line'][spans.pop()[0]]}, is cut short, and left out"
+    note = ""
+    if parts and _ends_early(rows.summary[indices], starts):
+        note = f"its last frame, from line {rows.summary['line'][spans.pop()[0]]}, is cut short, and left out"
+    elif parts:
+        note = rows.cut_short_after(indices[-1])
     label = parts.label if parts else ""
     margin = _margin([rows[index] for index in range(*spans[0])], readings.axes or bool(label))
     spacing = _spacing(rows, indices)
@@ -66,6 +64,15 @@ def find(rows: Rows, readings: Readings) -> Frames:
         )
 
     return Frames(len(spans), frame, [row.cells for row in above(0)], note)
+
+
+def _ends_early(summary: np.ndarray, starts: list[int]) -> bool:
+    """Whether the frames are all alike, but for a last one that lacks rows or the end of its last row."""
+    *heights, height = np.diff([*starts, len(summary)]).tolist()
+    first, last = summary[: heights[0]], summary[starts[-1] :]
+    if len(set(heights)) > 1 or height > heights[0] or (height > 1 and last["width"].max() != first["width"].max()):
+        return False
+    return height < heights[0] or last["length"][-1] < min(first["length"].min(), last["length"][:-1].min())
 
 
 def _is_title(row: Row, width: int) -> bool:
@@ -120,13 +127,13 @@ def _by_breaks(rows: Rows, readings: Readings) -> _Parts | None:
     worded = [
         start for start in titled.tolist() if rows.summary["texts"][indices[start - 1] + 1 : indices[start]].any()
     ]
-    if regular and total >= 2 * regular[1] and set(titled.tolist()) <= set(regular):
+    if regular and set(titled.tolist()) <= set(regular):
         height = regular[1]
-        values = sensors.filled(rows.values(indices[: height * min(total // height, _MOST_LOOKED_AT)], readings.width))
-        seam = np.abs(values[height::height] - values[height - 1 : -1 : height]).mean()
-        # An empty row that strays into the very middle of a picture leaves halves that join, and are unalike.
-        halves = len(regular) == 2 and not titled.size and 3 * seam < sensors.difference(values.T, height)
-        return None if halves and not _jumps(rows, readings, height) else _Parts(regular)
+        values = sensors.filled(rows.values(indices[: 2 * height], readings.width))
+        seam, unalike = sensors.difference(values[height - 1 : height + 1].T, 1), sensors.difference(values.T, height)
+        # An empty row that strays into a picture leaves two parts that join, and are unalike.
+        if total > 2 * height or titled.size or unalike < (3 if total == 2 * height else 0.5) * seam:
+            return _Parts(regular)
     starts = [start for start in breaks.tolist() if start in worded or _jumps(rows, readings, start)]
     if not starts or np.diff([0, *starts]).min() < (2 if worded else _FEWEST_ROWS):
         return None
@@ -147,9 +154,11 @@ def _by_repetition(rows: Rows, readings: Readings) -> _Parts | None:
     """A sensor's frames with nothing between them."""
     total = len(readings.indices)
     for height, width in sensors.SHAPES:
-        if width == readings.width and total % height == 0 and total > max(height, 2 * width - 1):
-            values = sensors.filled(rows.values(readings.indices[: 2 * _MOST_LOOKED_AT * height], width))
-            if sensors.folding(values.T, height) > 2 * sensors.CLEAR:
+        if width == readings.width and total % height == 0 and total > height:
+            values = sensors.filled(rows.values(readings.indices[: _MOST_LOOKED_AT * height], width))
+            if sensors.folding(values.T, height) > sensors.CLEAR * (
+                1 if total > 2 * width else 2
+            ):  # Or it is a portrait.
                 return _Parts(list(range(0, total, height)), adjoin=True)
     return None
 

@@ -37,7 +37,7 @@ class Style:
     bom: str = ""
     sheet: str = ""
     decimal: str = "."
-    decimals: int | None = None  # None writes all the digits that the dtype holds.
+    decimals: int | None = None  # None writes significant digits, and not a fixed number of decimals.
     suffix: str = ""  # The unit after each number.
     unit: str = ""  # The one that the file states.
     place: Place = Place()

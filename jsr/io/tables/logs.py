@@ -10,7 +10,8 @@ import numpy as np
 from jsr.errors import InputError
 from jsr.io import sensors
 from jsr.io.sensors import Shape
-from jsr.io.tables.cells import TEXT, counts
+from jsr.io.tables import titles
+from jsr.io.tables.cells import TEXT
 from jsr.io.tables.layout import Frame, Frames, Heading, Place
 from jsr.io.tables.rows import Readings, Row, Rows, padded, refuse_text
 
@@ -36,6 +37,7 @@ def find(rows: Rows, readings: Readings) -> Frames | None:
     indices, width = readings.indices, readings.width
     if width < _FEWEST_PIXELS or not len(indices):
         return None
+    indices = indices[(rows.summary["numbers"][indices] > 0).argmax() :]  # A row of units may be all dashes.
     headers = [rows[index] for index in range(max(indices[0] - 3, 0), indices[0])]
     names, header = next(((found, row) for row in headers[::-1] if (found := _names(row))), (None, None))
     lengths = rows.summary["length"][indices]
@@ -48,18 +50,21 @@ def find(rows: Rows, readings: Readings) -> Frames | None:
     candidates = names.columns if names else np.flatnonzero((values == TEXT).mean(0) <= 0.5)
     others = np.setdiff1d(np.arange(width), candidates)
     timed = not readings.axes or bool(header and _TIME_NAME.search(header.cells[0]))
-    timed = timed and _is_timed(sample, values, others, header)
+    timed = timed and _is_timed(sample, values, others, header, len(indices))
 
     columns, shape = candidates, names.shape if names else None
     if not shape:
+        stated = titles.stated_size(rows[index].cells for index in range(indices[0]))
+        if stated and math.prod(stated) > len(candidates):
+            return None
         named = bool(names and _PIXEL_NAME.search(names.name))
-        columns, shape = _find_pixels(values, candidates, len(indices), timed, named)
+        columns, shape = _find_pixels(values, candidates, len(indices), timed, named, stated)
     if shape:
-        return _frames(rows, readings, columns, shape, by_name=bool(names))
+        return _frames(rows, readings._replace(indices=indices), columns, shape, by_name=bool(names))
     if timed and len(np.unique(rows.summary["key"][indices])) > len(indices) / 2:
         raise InputError(
             f"it has a time on each row, but its {len(candidates)} columns of numbers make no frame of a known size; "
-            "name the pixels by row and column, as in r0c0"
+            'state the size in rows above them, such as "width,32" and "height,24"'
         )
     return None
 
@@ -95,7 +100,7 @@ def _literal(text: str) -> str:
     return text.replace("{", "{{").replace("}", "}}")
 
 
-def _is_timed(sample: list[Row], values: np.ndarray, others: np.ndarray, header: Row | None) -> bool:
+def _is_timed(sample: list[Row], values: np.ndarray, others: np.ndarray, header: Row | None, count: int) -> bool:
     """Whether a column holds times: by its name, by how they are written, or as numbers that rise far from the rest."""
     for column in others[: 2 * _MOST_OTHERS]:
         if header and _TIME_NAME.search(header.cells[column]):
@@ -108,34 +113,39 @@ def _is_timed(sample: list[Row], values: np.ndarray, others: np.ndarray, header:
         return False
     steps = np.abs(np.diff(levels))
     least = np.median(steps.mean(0)) * (5 if len(values) >= 8 else 50)
-    # Row numbers rise too, but evenly and from the start.
-    numbered = (
-        np.isin(values[0], (0, 1)) & (values[:, :] == values[:, :].round()).all(0) & (values[-1] < 100 * len(values))
-    )
-    return any(
-        rising[end] and np.isfinite(values[:, end]).all() and np.median(steps[:, end]) > least > 0
-        for end in (0, -1)
-        if not (numbered[end] or counts(values[:, end]))
-    )
+    # Row numbers rise too, and a picture may have them.
+    numbered = np.isin(values[0], (0, 1)) & (values == values.round()).all(0) & (values[-1] < count + 1)
+    times = rising & ~numbered & np.isfinite(values).all(0)
+    return any(times[end] and np.median(steps[:, end]) > least > 0 for end in (0, -1))
 
 
 def _find_pixels(
-    values: np.ndarray, candidates: np.ndarray, count: int, timed: bool, named: bool
+    values: np.ndarray, candidates: np.ndarray, count: int, timed: bool, named: bool, stated: Shape | None
 ) -> tuple[np.ndarray, Shape | None]:
     """The columns that are pixels, and the shape that they make."""
     levels = sensors.filled(values[:, candidates])
     total = len(candidates)
-    fitting = [shape for shape in sensors.SHAPES if 0 <= total - math.prod(shape) <= min(_MOST_OTHERS, total // 8)]
-    if fitting and not named:
+    fitting = [
+        shape
+        for shape in ([stated] if stated else sensors.SHAPES)
+        if 0 <= total - math.prod(shape) <= min(_MOST_OTHERS, total // 8)
+    ]
+    if fitting and (stated or not named):
         height, width = max(fitting, key=math.prod)
         spans = [slice(start, start + height * width) for start in range(total - height * width + 1)]
 
-        def roughness(span: slice) -> float:
-            """A stray column makes a spike, and a frame that is out of step has an edge inside it."""
-            frames = levels[:, span].reshape(-1, height, width)
-            return sum(float(np.square(np.diff(frames, axis=axis)).mean()) for axis in (1, 2))
+        noise = np.log(np.abs(np.diff(levels, axis=0)).sum(0) + 1e-9)
+        oddness = np.abs(noise - np.median(noise)).clip(1.5, 3)
 
-        spans = [min(spans, key=roughness)]
+        def misfit(span: slice) -> float:
+            """A stray column makes a spike and flickers unlike a pixel. A frame that is out of step has an edge."""
+            frames = levels[:, span].reshape(-1, height, width)
+            roughness = sum(np.square(np.diff(frames, axis=axis)).mean() for axis in (1, 2))
+            return math.log(roughness + 1e-30) + oddness[span].sum() / 5
+
+        spans = [min(spans, key=misfit)]
+        if stated:
+            return candidates[spans[0]], stated
     else:
         spans = [slice(None), *[slice(1, None), slice(-1)] * (timed and not named)]
     for span in spans:
@@ -182,9 +192,8 @@ def _frames(rows: Rows, readings: Readings, columns: np.ndarray, shape: Shape, b
         values = padded([row.values], end)[0, columns].reshape(shape)
         return Frame(values, [(row.line, "\0".join([cells[column] for column in order]))], place)
 
-    titles = [[row.name] if isinstance(row, Heading) else row for row in frame(0).place.above]
+    above = [[row.name] if isinstance(row, Heading) else row for row in frame(0).place.above]
     notes = [f"each row is read as a frame of {shape[1]}×{shape[0]}"]
     notes += [f"line {summary['line'][each]} is cut short, and left out" for each in broken]
-    if last + 1 < len(rows) and not rows.summary["texts"][-1]:
-        notes.append(f"line {rows.summary['line'][-1]} is cut short, and left out")
-    return Frames(len(indices), frame, titles, "; ".join(notes))
+    notes.append(rows.cut_short_after(last))
+    return Frames(len(indices), frame, above, "; ".join(filter(None, notes)))

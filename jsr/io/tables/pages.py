@@ -93,4 +93,4 @@ def _looks_split(values: np.ndarray) -> bool:
     if values.shape[1] % 2 or values.shape[1] < 8 or values.size < 64 or (values[:, 1::2] < 0).any():
         return False
     wholes, fractions = (np.abs(np.diff(values[:, start::2])).mean() for start in (0, 1))
-    return min(fractions, np.abs(np.diff(values)).mean()) > 3 * wholes + 0.5
+    return bool(min(fractions, np.abs(np.diff(values)).mean()) > 3 * wholes + 0.5)

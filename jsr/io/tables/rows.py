@@ -70,6 +70,11 @@ class Rows:
         cells = stored[8 * width :].decode(errors="surrogatepass").split("\0")
         return Row(line, cells, np.frombuffer(stored, np.float64, width))
 
+    def cut_short_after(self, index: int) -> str:
+        """A note, if the file goes on past this row and ends in a stub of numbers."""
+        stub = index + 1 < len(self) and not self.summary["texts"][-1]
+        return f"line {self.summary['line'][-1]} is cut short, and left out" if stub else ""
+
     def values(self, indices: Iterable[int], width: int) -> np.ndarray:
         return padded([self[index].values for index in indices], width)
 

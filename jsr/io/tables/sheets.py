@@ -1,7 +1,7 @@
 """A program that prints a workbook as lines of JSON: each visible sheet's name, then its rows of cells as text.
 
-It runs by itself and under limits, because calamine makes room for every cell between a sheet's corners, and ends the
-process if it cannot. Two cells can ask for 500 GB. It imports nothing of jsr's, and so starts quickly.
+It runs by itself and under limits, because calamine makes room for every cell between a sheet's corners, trusts the
+sizes in a damaged .xls, and ends the process if memory runs out. It imports nothing of jsr's, and so starts quickly.
 """
 
 import contextlib

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from jsr import temperatures
 from jsr.io.tables.cells import DEGREE, value_of
 
-_SIZE = re.compile(r"width|height|rows|columns|size|resolution|breite|höhe", re.IGNORECASE)
+_SIDES = ("height|höhe", "width|breite")
+_SIZE = re.compile("|".join([*_SIDES, "rows|columns|size|resolution"]), re.IGNORECASE)
 _WORDS = {temperatures.CELSIUS: "Celsius", temperatures.FAHRENHEIT: "Fahrenheit", temperatures.KELVIN: "Kelvin"}
 _UNIT = re.compile(
     rf"(?:[{DEGREE}]\s?|(?<![a-z])deg(?:rees?)?[ _.]?|(?<![a-z'’]))"
@@ -78,6 +79,13 @@ def with_unit(cells: list[str], old: str, new: str) -> list[str]:
 
 def _ends_in_number(cell: str) -> bool:
     return math.isfinite(value_of(re.split(r"=|(?<!\d):", cell)[-1]))
+
+
+def stated_size(rows: Iterable[list[str]]) -> tuple[int, int] | None:
+    """A frame's height and width, if these rows give both."""
+    text = "\n".join(" ".join(cells) for cells in rows)
+    height, width = (re.search(rf"(?:{side})[ :=]+([1-9]\d{{0,4}})(?![\d.,])", text, re.IGNORECASE) for side in _SIDES)
+    return (int(height[1]), int(width[1])) if height and width and min(int(height[1]), int(width[1])) > 1 else None
 
 
 def with_size(cells: list[str], shape: tuple[int, ...], scale: int) -> list[str]:

@@ -1,7 +1,6 @@
 """Tables in spreadsheets: .xlsx, and for reading also .xlsb, .xls and .ods."""
 
 import contextlib
-import dataclasses
 import datetime
 import itertools
 import json
@@ -64,15 +63,9 @@ def read_workbook(path: Path) -> Sequence[Raster]:
     if not parts:
         raise NotATableError
     pages = joined(list(parts.values()))
-    if not (passed := [name for name, rows in found.items() if len(rows) and name not in parts]):
-        return pages
-
-    def page(index: int) -> Raster:
-        raster = pages[index]
-        note = "; ".join(filter(None, [raster.note, f"sheets with no frame are left out: {first_few(passed)}"]))
-        return dataclasses.replace(raster, note=note)
-
-    return Recording(len(pages), page)
+    passed = [name for name, rows in found.items() if len(rows) and name not in parts]
+    note = f"sheets with no frame are left out: {first_few(passed)}" if passed else ""
+    return Recording(len(pages), lambda index: pages[index].noting(note))
 
 
 def _sheets(path: Path) -> Iterator[tuple[str, Rows]]:
@@ -80,10 +73,7 @@ def _sheets(path: Path) -> Iterator[tuple[str, Rows]]:
         command = [sys.executable, "-P", sheets.__file__, str(path)]
         done = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=printed, stderr=subprocess.PIPE, check=False)
         if done.returncode:
-            cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-            if b"memory allocation" in done.stderr or not cause:
-                raise InputError("it is damaged, or has cells far outside its table; copy the table to a new workbook")
-            raise InputError("it has a password" if "Password" in cause else f"it is damaged ({cause[:200]})")
+            raise InputError(_cause(done.stderr.decode(errors="replace")))
         printed.seek(0)
         name = ""
         for is_name, group in itertools.groupby(map(json.loads, printed), lambda line: isinstance(line, str)):
@@ -91,6 +81,14 @@ def _sheets(path: Path) -> Iterator[tuple[str, Rows]]:
                 *_, name = group
             else:
                 yield name, Rows(group)
+
+
+def _cause(complaint: str) -> str:
+    if "PasswordError" in complaint:
+        return "it has a password; save a copy without one"
+    if re.search("Cell limit|[Mm]emory", complaint):
+        return "it is damaged, or has cells far outside its table; copy the table to a new workbook"
+    return f"it is damaged ({complaint.strip().rpartition('\n')[2].split(': ', 1)[-1][:200] or 'it has no end'})"
 
 
 def write_workbook(path: Path, pages: Sequence[Raster]) -> None:
