@@ -1,9 +1,11 @@
 """The process's device, compilation cache and memory. The commands tune them; importing jsr does not."""
 
+import contextlib
 import ctypes
 import functools
 import os
 import platform
+import re
 import sys
 import tempfile
 from importlib.util import find_spec
@@ -55,6 +57,17 @@ def cache_compilations() -> None:
                 jax.config.update(name, value)
     elif "JAX_COMPILATION_CACHE_DIR" not in os.environ:  # JAX reads these if it is imported later.
         os.environ.update({name.upper(): str(value) for name, value in settings.items()})
+
+
+def drop_damaged_programs(warning: str) -> bool:
+    """JAX warns of a damaged entry in its cache and compiles again, but stores the result only where none lies."""
+    if not (match := re.match(r"Error reading persistent compilation cache entry for '([\w.-]+)'", warning)):
+        return False
+    entries = list((cache_folder() / "xla").glob(f"{match[1]}-*"))
+    for entry in entries:
+        with contextlib.suppress(OSError):
+            entry.unlink()
+    return bool(entries)
 
 
 def reuse_freed_memory() -> None:

@@ -7,7 +7,7 @@ from tests.helpers import ROOT
 
 LAYERS = [
     *("version", "errors", "parallel", "runtime", "resampling", "units", "temperatures", "palettes", "probe"),
-    *("machine", "devices"),
+    *("kernel_cache", "machine", "devices"),
     *("config", "config_files", "ablation", "torch", "models", "io", "data", "backends", "inference", "plots"),
     *("evaluation", "exporting", "training", "cli", "__main__"),
 ]

@@ -32,9 +32,11 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _show_warning(usual: Callable[..., None], message: Any, category: type[Warning], *place: Any) -> None:
+    from jsr import runtime
+
     if issubclass(category, JsrWarning):
         print("warning:", message, file=sys.stderr)
-    else:
+    elif not runtime.drop_damaged_programs(str(message)):
         usual(message, category, *place)
 
 

@@ -1,12 +1,14 @@
 """How the kernels are compiled, and kept on disk."""
 
-import contextlib
 import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.ccallback import CFunc
+
+from jsr.kernel_cache import keep_on_disk
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _INNER: dict[str, Any] = {"no_cpython_wrapper": True}  # Python cannot hand over a vector.
@@ -19,15 +21,11 @@ inlined: Callable[[Any], Any] = numba.njit(forceinline=True, **_INNER, **_OPTION
 def kernel(function: Callable[..., Any]) -> Any:
     """It lets go of Python's lock."""
     function.__qualname__ += f"_{_SOURCES:x}"
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
-    with contextlib.suppress(RuntimeError):  # No folder can be written.
-        compiled.enable_caching()
-    return compiled
+    return keep_on_disk(numba.njit(nogil=True, **_OPTIONS)(function))
 
 
 def c_function(signature: Any, function: Callable[..., Any]) -> Any:
     function.__qualname__ += f"_{_SOURCES:x}"
-    try:
-        return numba.cfunc(signature, cache=True, error_model="numpy")(function)
-    except RuntimeError:
-        return numba.cfunc(signature, error_model="numpy")(function)
+    compiled = keep_on_disk(CFunc(function, (signature.args, signature.return_type), {}, {"error_model": "numpy"}))
+    compiled.compile()
+    return compiled
