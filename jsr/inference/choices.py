@@ -19,7 +19,7 @@ from jsr.io.cameras import conditions, dji_sdk
 from jsr.io.cameras.conditions import Overrides
 from jsr.io.raster import Raster
 
-type Recorder = Callable[[Model, Measured | None], dict[str, str]]  # What a result records of its making.
+type Recorder = Callable[..., dict[str, str]]  # `records.record`, with its mark given.
 
 
 class Upscaled(NamedTuple):

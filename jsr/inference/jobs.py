@@ -121,7 +121,7 @@ class Upscaler:
                 if job.kind == "video"
                 else "it is not a video; write .tif, or add --palette for a video in colour"
             )
-        record = functools.partial(records.record, opened.mark, self.choices.camera.conditions)
+        record = functools.partial(records.record, opened.mark)
         if job.kind == "video" or (job.kind == "map" and map_files.can_write(job.source, suffix)):
             stream = videos.upscale_video if job.kind == "video" else maps.upscale_map
             return self._write(
@@ -141,7 +141,7 @@ class Upscaler:
             values = target.parent / ".scratch" / f"values{suffix}" if job.painted else target
             values.parent.mkdir(exist_ok=True)
             done = produce(values)
-            facts = records.record(opened.mark, self.choices.camera.conditions, done.model, done.measured)
+            facts = records.record(opened.mark, done.model, done.measured, done.before.sensor)
             pictured = facts | {"Job": opened.pictures_mark}
             look = self.look or Look()
             if job.preview:

@@ -40,13 +40,13 @@ def upscale_pages(
     model = choices.model_of(pages[0])
     pages = formats.convert(pages, kind, model.scale)
     before, measured = pages[0], measure(pages)
-    facts = record(model, measured or Measured(float(before.pixels.min()), float(before.pixels.max()), ""))
+    ends = measured or Measured(float(before.pixels.min()), float(before.pixels.max()), "")
 
     def upscaled(index: int) -> Raster:
         result = upscale_raster(model, pages[index], choices.tile, choices.keep_readings)
         progress(index + 1, len(pages))
         notes.update(dict.fromkeys(filter(None, [result.note, *doubts(result)])))
-        return dataclasses.replace(result, record=facts)
+        return dataclasses.replace(result, record=record(model, ends, result.sensor))
 
     notes = dict.fromkeys([f"{len(pages)} {'frames' if before.sensor else 'pages'}"] * (len(pages) > 1))
     after = upscaled(0)

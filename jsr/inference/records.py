@@ -9,7 +9,7 @@ from pathlib import Path
 from jsr.inference.measured import Measured
 from jsr.inference.model import Model
 from jsr.io import xmp
-from jsr.io.cameras.conditions import Conditions
+from jsr.io.raster import Sensor
 from jsr.version import __version__
 
 ANY_MARK = "jsr-job-"
@@ -22,9 +22,10 @@ def mark(files: Iterable[Path], *settings: object) -> str:
     return ANY_MARK + hashlib.sha256(facts.encode()).hexdigest()[:24]
 
 
-def record(own_mark: str, conditions: Conditions, model: Model, measured: Measured | None) -> dict[str, str]:
-    """A model's folder is left out, as its path may name a person."""
-    facts = {"Program": f"jsr {__version__}", "Model": Path(model.name).name or model.name, "Scale": str(model.scale)}
+def record(own_mark: str, model: Model, measured: Measured | None, sensor: Sensor | None = None) -> dict[str, str]:
+    """A model's folder is left out, as its path may name a person. A plain `Model` would pass for the camera's."""
+    name, conditions = Path(model.name).name or model.name, sensor.conditions if sensor else {}
+    facts = {"Program": f"jsr {__version__}", "UpscalingModel": name, "Scale": str(model.scale)}
     if measured:
         facts |= {"MeasuredMinimum": f"{measured.low:.7g}", "MeasuredMaximum": f"{measured.high:.7g}"}
         facts |= {"Unit": measured.unit} if measured.unit else {}

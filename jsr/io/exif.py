@@ -87,7 +87,8 @@ def directory_bytes(tags: Directory, offset: int, big: bool = False) -> bytes:
 def to_bytes(exif: Exif) -> bytes:
     """For JPEG, PNG and WebP."""
     others = {pointer: tags for pointer, tags in ((IFD.Exif, exif.details), (IFD.GPSInfo, exif.place)) if tags}
-    main = {**exif.main, **dict.fromkeys(others, Tag(LONG, 0))}
+    main = dict(exif.main)
+    main.update((pointer, Tag(LONG, 0)) for pointer in others)
     start, tail = len(_HEADER) + len(directory_bytes(main, 0)), b""
     for pointer, tags in others.items():
         main[pointer] = Tag(LONG, start + len(tail))

@@ -52,7 +52,8 @@ def test_info_shows_the_settings_and_points_out_an_absurd_one(cli):
     write("b.jpg", made.flir_jpeg(stored={40: 571.3}))
     for command in ("info", "upscale"):
         assert "reflected 298.15 °C is implausible" in cli(command, "b.jpg").succeeded()
-    assert "Model=thermal-x2" in cli("info", "b_x2.tif").succeeded()
+    result = cli("info", "b_x2.tif").succeeded()
+    assert all(words in result for words in ("UpscalingModel=thermal-x2", "Reflected=298.15", "estimated:"))
 
 
 @pytest.mark.parametrize(

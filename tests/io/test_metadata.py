@@ -61,7 +61,10 @@ def test_place_lens_attitude_and_titles_reach_the_result_with_its_record(cli, so
     assert {name: found.get(name) for name in KEPT} == KEPT
     assert {name: float(found[name]) / 3 for name in IN_PIXELS} == IN_PIXELS
     assert (found["ExifIFD:ExifImageWidth"], found["ExifIFD:ExifImageHeight"]) == (192, 144)
-    record = [found[f"XMP-jsr:{name}"] for name in ("Program", "Model", "Scale", "MeasuredMinimum", "MeasuredMaximum")]
+    record = [
+        found[f"XMP-jsr:{name}"]
+        for name in ("Program", "UpscalingModel", "Scale", "MeasuredMinimum", "MeasuredMaximum")
+    ]
     assert record[:3] == [f"jsr {jsr.__version__}", "bicubic", 3]
     assert record[3:] == pytest.approx([-10, 60] if source == "flir.jpg" else [30, 220], abs=4)
 

@@ -41,7 +41,8 @@ def described(
 ) -> Raster:
     """With EXIF tags for what a file without EXIF knows."""
     assert page.sensor
-    main, details = {Base.Make: exif.text(page.sensor.maker)}, {}
+    main: dict[int, exif.Tag] = {Base.Make: exif.text(page.sensor.maker)}
+    details: dict[int, exif.Tag] = {}
     if model:
         main[Base.Model] = exif.text(model)
     if time:
@@ -49,7 +50,7 @@ def described(
         details[Base.SubsecTimeOriginal] = exif.text(f"{time.microsecond // 1000:03}")
         if time.tzinfo:
             details[Base.OffsetTimeOriginal] = exif.text(time.isoformat()[-6:])
-    return dataclasses.replace(page, metadata=Metadata(exif.Exif({**main}, {**details}, place)))
+    return dataclasses.replace(page, metadata=Metadata(exif.Exif(main, details, place)))
 
 
 def recording(count: int, frame: Callable[[int], Raster], whole: bool) -> Sequence[Raster]:

@@ -22,7 +22,7 @@ def read(file: CameraFile, overrides: Overrides) -> Sequence[Raster]:
     if not (preface := _PREFACE.search(trailer := file.photo.trailer)):
         raise InputError("its testo header is damaged")
     data, order = Bytes(trailer), ">" if b'"big"' in preface[2] else "<"
-    items, start = {}, preface.end() + int(preface[1])
+    items, start = dict[str, int](), preface.end() + int(preface[1])
     try:
         for item in ElementTree.fromstring(data.take(preface.end(), int(preface[1])).rstrip(b"\0")).iter("item"):
             items.setdefault(item.attrib["name"], start)
