@@ -66,17 +66,17 @@ def upscale_map(
         tags = {RECORD_PREFIX + key: value for key, value in record(model, measured).items()}
         total, done = sum(len(_windows(layer)) for layer in ready.layers) + 1, 0  # The last step is the file's copy.
         middle = _Middle(first, model.scale)
-        with writing(ready, target, model.scale, tags) as write:
+        with writing(ready, target, model.scale, tags) as writer:
             for layer, old, own_model in zip(ready.layers, given.layers, models, strict=True):
                 levels = _levels(old, layer, surveys[old])
                 for window, result in _upscaled(layer, own_model, levels, choices, source):
-                    write(layer, window, result)
+                    writer.write(layer, window, result)
                     if layer is first:
                         middle.take(window, result)
                     progress(done := done + 1, total)
         progress(total, total)
         height, width = (size * model.scale for size in first.shape)
-        size = f"{width}×{height}, {first.like.pixels.dtype}"
+        size = f"{width}×{height}, {writer.dtype}"
         return Upscaled(*middle.pair(), size, measured, _notes(given, ready, surveys), model)
 
 

@@ -486,6 +486,31 @@ def taken_from(name):
     return f'><SimpleSource><SourceFilename relativeToVRT="1">{name}</SourceFilename></SimpleSource>'
 
 
+def test_a_bands_own_mask_becomes_its_holes(upscaled, tmp_path):
+    write_map(tmp_path / "a.tif")
+    write_map(tmp_path / "mask.tif", np.uint8(255 * np.tri(32))[None])
+    mask = f'<MaskBand><VRTRasterBand dataType="Byte"{taken_from("mask.tif")}</VRTRasterBand></MaskBand>'
+    with upscaled(
+        write_vrt(tmp_path / "a.vrt", taken_from("a.tif"), taken_from("a.tif") + mask), suffix=".tif"
+    ) as result:
+        np.testing.assert_array_equal(result.read_masks() > 0, doubled(np.array([np.ones((32, 32)), np.tri(32)])))
+
+
+def test_text_in_an_old_windows_encoding_does_not_stop_a_map(upscaled, tmp_path):
+    def describe(file):
+        file.units, file.descriptions = ["~C"], ["W~rme"]
+        file.update_tags(TIFFTAG_ARTIST="M~ller")
+
+    crs = CRS.from_wkt(CRS.from_proj4("+proj=tmerc +lon_0=9.5 +datum=WGS84").to_wkt().replace("unknown", "Kr~ger", 1))
+    data = (path := write_map(tmp_path / "a.tif", prepare=describe, crs=crs)).read_bytes()
+    for stand_in, text in {">~C<": ">°C<", "W~rme": "Wärme", "M~ller": "Müller", "Kr~ger": "Krüger"}.items():
+        data = data.replace(stand_in.encode(), text.encode("cp1252"))
+    path.write_bytes(data)
+    with upscaled(path) as result:
+        assert (result.units, result.descriptions, result.tags()["TIFFTAG_ARTIST"]) == (("°C",), ("Wärme",), "Müller")
+        assert result.crs.to_proj4() == crs.to_proj4()
+
+
 def test_a_vrt_becomes_a_geotiff_with_each_bands_own_holes(upscaled, tmp_path):
     for name, nodata, hole in (("a", -9999, np.s_[:3]), ("b", 0, np.s_[9:, 20:])):
         bands = KELVIN.copy()
@@ -577,7 +602,7 @@ def test_a_disk_that_fills_while_a_map_is_written_is_named(tmp_path, monkeypatch
 
 @pytest.mark.parametrize(("model", "tolerance"), [("bicubic", 1e-4), ("thermal-x2", 0.1)])
 def test_a_map_in_windows_is_as_it_would_be_whole(tmp_path, monkeypatch, model, tolerance):
-    bands = (290 + 20 * texture(150, 210) + np.linspace(0, 30, 210)).astype(np.float32)[None]
+    bands = (290 + 20 * texture(70, 180) + np.linspace(0, 30, 180)).astype(np.float32)[None]
     bands[0, :50, :55] = 0  # Fill that is not declared, and covers a whole window.
     path = write_map(tmp_path / "a.tif", bands)
     run(path, tmp_path / "whole.tif", model)

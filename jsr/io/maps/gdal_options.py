@@ -23,12 +23,12 @@ class Copy(NamedTuple):
 def for_copy(sheet: Sheet, driver: str, dtype: np.dtype) -> Copy:
     if driver == "GTiff":
         return _for_tiff(sheet, dtype)
-    options: dict[str, Any] = {
+    options: dict[str, dict[str, Any]] = {
         "AAIGrid": {"SIGNIFICANT_DIGITS": 9 + (dtype == np.float64)} if dtype.kind == "f" else {},
         "JPEG": {"QUALITY": 97},
         "netCDF": {"FORMAT": "NC4", "COMPRESS": "DEFLATE", "WRITE_GDAL_HISTORY": "NO"},
-    }.get(driver, {})
-    return Copy(driver, options, exact=driver in ("PNG", "BMP"))
+    }
+    return Copy(driver, options.get(driver, {}), exact=driver in ("PNG", "BMP"))
 
 
 def overview_factors(sheet: Sheet, driver: str, scale: int) -> list[int]:

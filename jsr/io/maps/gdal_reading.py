@@ -17,11 +17,11 @@ from rasterio.errors import CRSError
 from jsr import temperatures
 from jsr.errors import InputError
 from jsr.io.maps.camera_tags import metadata_of
+from jsr.io.maps.encodings import in_utf8
 from jsr.io.maps.guarding import gdal, open_local
 from jsr.io.maps.layers import Layer, Map, Sheet, Window, check_declared, record_in
 from jsr.io.maps.legends import read_legends
 from jsr.io.maps.recognising import companion, world_file
-from jsr.io.metadata import Metadata
 from jsr.io.raster import Raster
 
 _RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
@@ -30,6 +30,7 @@ _RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
 @contextlib.contextmanager
 def open_with_gdal(path: Path) -> Iterator[Map]:
     with gdal(), contextlib.ExitStack() as stack:
+        path = stack.enter_context(in_utf8(path))
         first = stack.enter_context(open_local(path))
         # A file can declare any names as its subdatasets, so only their numbers are taken.
         keys = first.tags(ns="SUBDATASETS") if first.driver == "GTiff" else ()
@@ -40,9 +41,13 @@ def open_with_gdal(path: Path) -> Iterator[Map]:
 
 
 def has_mask(dataset: Any) -> bool:
-    """Whether it has a mask of its own, which is neither an alpha band nor a nodata value."""
+    """Whether it has one mask for all its bands, which is neither an alpha band nor a nodata value."""
     flags = dataset.mask_flag_enums[0]
     return MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
+
+
+def has_band_masks(dataset: Any) -> bool:
+    return not all(dataset.mask_flag_enums)
 
 
 def is_lossy(dataset: Any) -> bool:
@@ -54,7 +59,7 @@ def is_lossy(dataset: Any) -> bool:
 
 
 def _sheet(path: Path, dataset: Any) -> Sheet:
-    check_declared(*dataset.shape, dataset.count)
+    check_declared(dataset.height, dataset.width, dataset.count)
     if any(name.startswith("complex") for name in dataset.dtypes):
         raise InputError("it holds complex numbers")
     transform = None if dataset.transform.is_identity else dataset.transform
@@ -62,9 +67,7 @@ def _sheet(path: Path, dataset: Any) -> Sheet:
         if len(world.read_bytes().split()) != 6:
             raise InputError(f"{world.name} beside it does not hold a world file's six numbers")
         transform = dataset.transform
-    colour, legends, metadata = _is_colour(dataset), read_legends(path), metadata_of(path, dataset.driver)
-    groups = [(1, 2, 3)] * colour + [(index,) for index in dataset.indexes[3 * colour :]]
-    layers = [_layer(path, dataset, bands, bands[0] in legends, metadata) for bands in groups]
+    layers = _layers(path, dataset)
     return Sheet(layers, transform, dataset.crs or _crs_beside(path), dataset, dataset.tags())
 
 
@@ -84,52 +87,57 @@ def _crs_beside(path: Path) -> Any:
     return None
 
 
-def _layer(path: Path, dataset: Any, bands: tuple[int, ...], has_legend: bool, metadata: Metadata) -> Layer:
-    index, tags = bands[0] - 1, dataset.tags(bands[0])
-    meanings, dtype = dataset.colorinterp, np.dtype(dataset.dtypes[index])
-    is_alpha = index > 0 and meanings[index] == ColorInterp.alpha
-    colours = None
-    with contextlib.suppress(ValueError):  # It has none.
-        colours = np.array(list(dataset.colormap(bands[0]).values()), np.uint8)
-    bits = dataset.tags(bands[0], "IMAGE_STRUCTURE").get("NBITS")
-    unit = dataset.units[index] or next((tags[key] for key in tags if key.lower() in ("unit", "units")), "")
-    like = Raster(
-        np.zeros((1, 1, len(bands)), dtype),
-        nodata=dataset.nodatavals[index],
-        maximum=2 ** int(bits) - 1 if bits and dtype.kind == "u" else None,
-        unit=temperatures.unit_named(unit) or unit,
-        gain=dataset.scales[index],
-        offset=dataset.offsets[index],
-        classes=is_alpha or colours is not None or has_legend,
-        on_map=True,
-        lossy=is_lossy(dataset),
-        metadata=metadata,
-        record=record_in(dataset.tags()),
+def _layers(path: Path, dataset: Any) -> list[Layer]:
+    # rasterio asks every band again whenever one of these is read.
+    meanings, gains, offsets = dataset.colorinterp, dataset.scales, dataset.offsets
+    masked = has_mask(dataset) or has_band_masks(dataset)
+    alpha_band = meanings.index(ColorInterp.alpha, 1) + 1 if ColorInterp.alpha in meanings[1:] else None
+    legends, metadata = read_legends(path), metadata_of(path, dataset.driver)
+    shared = Raster(
+        np.empty(0), on_map=True, lossy=is_lossy(dataset), metadata=metadata, record=record_in(dataset.tags())
     )
-    cover, masked = None, has_mask(dataset)
-    if masked:
-        cover = functools.partial(dataset.read_masks, bands[0])
-    elif ColorInterp.alpha in meanings[1:] and not is_alpha:
-        cover = functools.partial(dataset.read, meanings.index(ColorInterp.alpha, 1) + 1)
-    opaque = np.iinfo(dtype).max if dtype.kind in "iu" else 1
 
-    def read(window: Window) -> Raster:
-        spans = rasterio.windows.Window.from_slices(*window)
-        with gdal():
-            pixels = np.moveaxis(dataset.read(bands, window=spans), 0, 2)
-            alpha = cover(window=spans)[..., None] if cover else None
-        if alpha is not None and (masked or alpha.dtype != dtype):
-            alpha = (alpha > 0) * dtype.type(opaque)
-        return dataclasses.replace(like, pixels=pixels, alpha=alpha)
+    def layer(bands: tuple[int, ...]) -> Layer:
+        index, tags, is_alpha = bands[0] - 1, dataset.tags(bands[0]), bands[0] == alpha_band
+        dtype, bits = np.dtype(dataset.dtypes[index]), dataset.tags(bands[0], "IMAGE_STRUCTURE").get("NBITS")
+        unit = dataset.units[index] or next((tags[key] for key in tags if key.lower() in ("unit", "units")), "")
+        colours, cover = _colours(dataset, bands[0]), None
+        if masked:
+            cover = functools.partial(dataset.read_masks, bands[0])
+        elif alpha_band and not is_alpha:
+            cover = functools.partial(dataset.read, alpha_band)
+        like = dataclasses.replace(
+            shared,
+            pixels=np.zeros((1, 1, len(bands)), dtype),
+            alpha=np.ones((1, 1, 1), dtype) if cover else None,
+            nodata=dataset.nodatavals[index],
+            maximum=2 ** int(bits) - 1 if bits and dtype.kind == "u" else None,
+            unit=temperatures.unit_named(unit) or unit,
+            gain=gains[index],
+            offset=offsets[index],
+            classes=is_alpha or colours is not None or bands[0] in legends,
+        )
 
-    return Layer(
-        dataset.descriptions[index] or "",
-        dataset.shape,
-        dataclasses.replace(like, alpha=np.ones((1, 1, 1), dtype)) if cover else like,
-        read,
-        bands,
-        tags,
-        colours=colours,
-        file_name=path.stem * (dataset.count == 1),
-        is_alpha=is_alpha,
-    )
+        def read(window: Window) -> Raster:
+            spans = rasterio.windows.Window.from_slices(*window)
+            with gdal():
+                pixels = np.moveaxis(dataset.read(bands, window=spans), 0, 2)
+                alpha = cover(window=spans)[..., None] if cover else None
+            if alpha is not None and (masked or alpha.dtype != dtype):
+                alpha = (alpha > 0) * dtype.type(np.iinfo(dtype).max if dtype.kind in "iu" else 1)
+            return dataclasses.replace(like, pixels=pixels, alpha=alpha)
+
+        name, file_name = dataset.descriptions[index] or "", path.stem * (dataset.count == 1)
+        return Layer(
+            name, dataset.shape, like, read, bands, tags, colours=colours, file_name=file_name, is_alpha=is_alpha
+        )
+
+    colour = _is_colour(dataset)
+    return list(map(layer, [(1, 2, 3)] * colour + [(band,) for band in dataset.indexes[3 * colour :]]))
+
+
+def _colours(dataset: Any, band: int) -> np.ndarray | None:
+    try:
+        return np.array(list(dataset.colormap(band).values()), np.uint8)
+    except ValueError:  # It has no table.
+        return None

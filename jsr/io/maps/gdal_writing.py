@@ -20,9 +20,9 @@ from rasterio.rpc import RPC
 from rasterio.transform import Affine
 
 from jsr.io.maps import camera_tags, disk, esri, gdal_options
-from jsr.io.maps.gdal_reading import has_mask
+from jsr.io.maps.gdal_reading import has_band_masks, has_mask
 from jsr.io.maps.guarding import gdal
-from jsr.io.maps.layers import Layer, Map, Sheet, Window, Write, record_in, unpacked
+from jsr.io.maps.layers import Layer, Map, Sheet, Window, Writer, record_in, unpacked
 from jsr.io.maps.legends import read_legends, write_legends
 from jsr.io.maps.recognising import companion, world_file
 from jsr.io.raster import Raster, nodata_marker
@@ -45,7 +45,7 @@ _ESRI_NODATA = -9999.0
 
 
 @contextlib.contextmanager
-def write_with_gdal(source: Map, target: Path, driver: str, scale: int, tags: Mapping[str, str]) -> Iterator[Write]:
+def write_with_gdal(source: Map, target: Path, driver: str, scale: int, tags: Mapping[str, str]) -> Iterator[Writer]:
     with gdal(), tempfile.TemporaryDirectory(dir=target.parent) as folder:
         drafts = [_Draft(sheet, Path(folder, f"{n}.tif"), driver, scale) for n, sheet in enumerate(source.sheets)]
         size = sum(draft.size for draft in drafts)
@@ -54,7 +54,7 @@ def write_with_gdal(source: Map, target: Path, driver: str, scale: int, tags: Ma
         with disk.watching(target.parent), contextlib.ExitStack() as stack:
             for draft in drafts:
                 stack.enter_context(draft.open(tags))
-            yield lambda layer, window, raster: owners[layer].write(layer, window, raster)
+            yield Writer(lambda layer, window, raster: owners[layer].write(layer, window, raster), drafts[0].dtype)
         with disk.watching(target.parent, size):
             for page, draft in enumerate(drafts):
                 draft.finish(target, page, len(drafts))
@@ -68,10 +68,12 @@ class _Draft:
     def __init__(self, sheet: Sheet, path: Path, driver: str, scale: int) -> None:
         self.sheet, self.path, self.driver, self.scale = sheet, path.absolute(), driver, scale
         likes = [layer.like for layer in sheet.layers]
-        self.dtype, self.nodata = np.result_type(*(like.pixels for like in likes)), likes[0].nodata
+        self.dtype = np.result_type(*{like.pixels.dtype for like in likes})
+        self.nodata: Any = likes[0].nodata
         self.masked = bool(sheet.dataset) and has_mask(sheet.dataset)
         # A GeoTIFF's bands share one nodata value, and an ESRI grid has nothing but that value.
-        self.unpack = not sheet.dataset or len({(like.pixels.dtype, str(like.nodata)) for like in likes}) > 1
+        self.unpack = not sheet.dataset or has_band_masks(sheet.dataset)
+        self.unpack |= len({(like.pixels.dtype, str(like.nodata)) for like in likes}) > 1
         if driver in ("AAIGrid", "netCDF"):
             self.unpack |= likes[0].alpha is not None
         if driver == "AAIGrid":
@@ -147,7 +149,7 @@ class _Draft:
         with rasterio.open(name, driver=self.driver) as result, rasterio.open(self.path, driver="GTiff") as draft:
             for bands, spans, checksum in self._sums:
                 # Several bands become variables in a NetCDF file, and text or JPEG is not exact.
-                values = result.read(bands, window=spans) if result.count else None
+                values: Any = result.read(bands, window=spans) if result.count else None
                 values = values if self.options.exact else draft.read(bands, window=spans)
                 if _checksum(values) != checksum:
                     raise OSError(errno.EIO, "the result is not as it was written", str(target))

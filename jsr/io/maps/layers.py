@@ -6,7 +6,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -78,7 +78,9 @@ class Map:
         return dataclasses.replace(self, sheets=sheets)
 
 
-type Write = Callable[[Layer, Window, Raster], None]  # The window is the result's.
+class Writer(NamedTuple):
+    write: Callable[[Layer, Window, Raster], None]  # The window is the result's.
+    dtype: np.dtype  # In which the first layer is stored.
 
 
 def windows(shape: tuple[int, int], side: int = SIDE) -> list[Window]:

@@ -33,7 +33,7 @@ class Plane(NamedTuple):
     steps: tuple[int, ...]  # Along the other dimensions.
     south_first: bool
 
-    def index(self, window: Window, height: int) -> tuple[Any, ...]:
+    def part(self, window: Window, height: int) -> tuple[Any, ...]:
         rows, columns = window
         rows = slice(height - rows.stop, height - rows.start) if self.south_first else rows
         steps = iter(self.steps)
@@ -144,7 +144,7 @@ def _layers(variable: Any, axes: list[str], record: dict[str, str]) -> Iterator[
     low = min(map(as_stored, numbers("valid_range", "valid_min")), default=-math.inf)
     high = max(map(as_stored, numbers("valid_range", "valid_max")), default=math.inf)
     if "_FillValue" not in tags and dtype.itemsize > 1 and not unsigned:  # What the library puts in unwritten cells.
-        fill = netCDF4.default_fillvals[dtype.str[1:]]
+        fill: Any = netCDF4.default_fillvals[dtype.str[1:]]
         low, high = (max(low, fill + 1), high) if fill < 0 else (low, min(high, fill - 1, fill * (1 - 1e-6)))
     unit = str(tags.get("units", ""))
     like = Raster(
@@ -165,7 +165,7 @@ def _layers(variable: Any, axes: list[str], record: dict[str, str]) -> Iterator[
 
         def read(window: Window) -> Raster:
             with _damage():
-                pixels = plane.upright(variable[plane.index(window, shape[0])]).astype(stored).view(dtype)[..., None]
+                pixels = plane.upright(variable[plane.part(window, shape[0])]).astype(stored).view(dtype)[..., None]
             if like.alpha is None:
                 return dataclasses.replace(like, pixels=pixels)
             hidden = (pixels < np.float64(low)) | (pixels > np.float64(high)) | np.isin(pixels, markers)

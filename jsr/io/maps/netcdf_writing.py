@@ -12,7 +12,7 @@ import numpy as np
 
 from jsr.errors import InputError
 from jsr.io.maps import disk
-from jsr.io.maps.layers import RECORD_PREFIX, Layer, Map, Window, Write
+from jsr.io.maps.layers import RECORD_PREFIX, Layer, Map, Window, Writer
 from jsr.io.maps.netcdf_axes import (
     Ground,
     attributes_of,
@@ -33,13 +33,14 @@ _CLASSIC_LIMIT = 2**31
 
 
 @contextlib.contextmanager
-def write_netcdf(source: Map, target: Path, scale: int, tags: Mapping[str, str]) -> Iterator[Write]:
+def write_netcdf(source: Map, target: Path, scale: int, tags: Mapping[str, str]) -> Iterator[Writer]:
     layers = {path_of(layer.place.variable): layer for layer in source.layers}
     old = source.layers[0].place.variable.group()
     while old.parent is not None:
         old = old.parent
     size = scale**2 * sum(math.prod(layer.shape) * layer.like.pixels.itemsize for layer in source.layers)
-    kind = "NETCDF4_CLASSIC" if old.data_model == "NETCDF3_CLASSIC" and size > _CLASSIC_LIMIT / 2 else old.data_model
+    outgrown = old.data_model == "NETCDF3_CLASSIC" and size > _CLASSIC_LIMIT / 2
+    kind: Any = "NETCDF4_CLASSIC" if outgrown else old.data_model
     disk.require_room(target.parent, size * kind.startswith("NETCDF3"))
     with disk.watching(target.parent), netCDF4.Dataset(target.absolute(), "w", format=kind) as new:
         ground = Ground(old)
@@ -67,9 +68,9 @@ def write_netcdf(source: Map, target: Path, scale: int, tags: Mapping[str, str])
             if layer.converted and raster.alpha is not None:
                 values = np.where(raster.alpha[..., 0] == 0, np.nan, values)
             values = plane.stored(values).view(variable.dtype.newbyteorder("="))
-            variable[plane.index(window, layer.shape[0] * scale)] = values
+            variable[plane.part(window, layer.shape[0] * scale)] = values
 
-        yield write
+        yield Writer(write, source.layers[0].like.pixels.dtype)
 
 
 def _declare(new: Any, ground: Ground, variable: Any, layer: Layer | None, scale: int, dropped: set[str]) -> None:

@@ -2,13 +2,13 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 from jsr.errors import InputError
-from jsr.io.maps.layers import Layer, Map, Write, windows
+from jsr.io.maps.layers import Layer, Map, Writer, windows
 from jsr.io.maps.recognising import driver_of
 from jsr.io.raster import Raster, check_size
 
@@ -32,21 +32,20 @@ def open_map(path: Path) -> contextlib.AbstractContextManager[Map]:
     return open_with_gdal(path)
 
 
-@contextlib.contextmanager
-def writing(source: Map, target: Path, scale: int, tags: Mapping[str, str]) -> Iterator[Write]:
+def writing(
+    source: Map, target: Path, scale: int, tags: Mapping[str, str]
+) -> contextlib.AbstractContextManager[Writer]:
     """Takes the windows of a map `scale` times finer than the source. The file is complete once the block ends."""
     if (driver := _driver_for(source, target.suffix)) is None:
         raise InputError(f"a {target.suffix} file cannot hold this map; write {_own_suffix(source)}")
     if driver == source.driver == "netCDF":
         from jsr.io.maps.netcdf_writing import write_netcdf
 
-        writer = write_netcdf(source, target, scale, tags)
+        return write_netcdf(source, target, scale, tags)
     else:
         from jsr.io.maps.gdal_writing import write_with_gdal
 
-        writer = write_with_gdal(source, target, driver, scale, tags)
-    with writer as write:
-        yield write
+        return write_with_gdal(source, target, driver, scale, tags)
 
 
 def result_suffix(path: Path) -> str:
