@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +16,7 @@ from jsr.inference.model import Model
 from jsr.inference.rasters import fill_note, is_fill, repeated, unmeasured, upscale_raster
 from jsr.io.images import naming
 from jsr.io.maps.layers import RECORD_PREFIX, SIDE, Layer, Map, Window, windows
+from jsr.io.maps.meanings import DIFFERENCE
 from jsr.io.maps.opening import as_shown, open_map, writing
 from jsr.io.maps.recognising import NOT_CARRIED_OVER, beside
 from jsr.io.raster import Raster
@@ -25,8 +25,6 @@ _MARGIN = 32  # More than the shipped networks and the correction of the reading
 _WHOLE = 4 * SIDE**2  # Pixels. A layer of up to so many goes through the model in one piece.
 _SAMPLE = 2**20
 _PREVIEW = 1280
-# A difference of temperatures would be spoilt by the shift between two scales' zeros.
-_DIFFERENCE = re.compile(r"(?i)anom|err(or)?(\b|_)|uncertain|deviation|std|bias|diff|(\b|_)dt(\b|_)|range")
 
 
 class _Survey(NamedTuple):
@@ -119,8 +117,7 @@ def _settled(raster: Raster, nodata: float | None) -> Raster:
 
 
 def _holds_temperatures(layer: Layer) -> bool:
-    words = f"{layer.name} {layer.tags.get('long_name', '')}"
-    return bool(temperatures.unit_named(layer.like.unit)) and not _DIFFERENCE.search(words)
+    return bool(temperatures.unit_named(layer.like.unit))
 
 
 def _in_unit(value: float, like: Raster, unit: str) -> float:
@@ -223,9 +220,7 @@ def _notes(given: Map, ready: Map, surveys: Mapping[Layer, _Survey]) -> list[str
     if classes := [layer for layer in layers if layer.classes]:
         notes.append(f"the classes or flags in {names(classes)} are repeated, not interpolated")
     if any(layer.converted for layer in layers):
-        differences = [
-            layer for layer in layers if temperatures.unit_named(layer.like.unit) and not _holds_temperatures(layer)
-        ]
+        differences = [layer for layer in layers if layer.like.unit.endswith(DIFFERENCE)]
         notes += [f"the differences in {names(differences)} keep their unit"] * bool(differences)
     if left := beside(given.path, *NOT_CARRIED_OVER):
         notes.append(f"{first_few([file.name for file in left])} beside it not carried over")

@@ -22,6 +22,7 @@ from rasterio.transform import Affine, RPCTransformer
 from jsr.errors import InputError
 from jsr.inference import maps as upscaling
 from jsr.inference.choices import Choices
+from jsr.inference.measured import measure
 from jsr.io import maps
 from tests.helpers import block_means, picture, texture
 
@@ -336,6 +337,7 @@ def test_a_packed_band_reads_the_same_in_another_unit_or_format(upscale, tmp_pat
     ):
         values = result.read(1, masked=True) * result.scales[0] + result.offsets[0] + zero
         assert result.bounds == pytest.approx(source.bounds, rel=1e-12)
+        assert result.units[0] in (("°C",) if zero else ("K", "Kelvin"))
     np.testing.assert_array_equal(values.mask, doubled(kelvin.mask))
     assert np.abs(block_means(values, 2) - kelvin).max() < 0.002
 
@@ -445,6 +447,7 @@ def test_a_netcdf_file_is_read_and_made_a_geotiff_as_gdal_sees_it(upscaled, tmp_
 
 def test_another_unit_leaves_a_difference_of_temperatures_alone(upscale, tmp_path):
     sst = write_netcdf(path := tmp_path / "a.nc")
+    assert measure(maps.read(path)) == (pytest.approx(sst.min()), pytest.approx(sst.max()), "°C")
     with netCDF4.Dataset(upscale(path, "--unit=K", model="thermal-x2")) as result:
         assert (result["sst"].units, result["anom"].units, result["sst"][:].mask.sum()) == ("K", "degree_C", 40)
         assert result["sst"][:].mean() == pytest.approx(sst.mean() + 273.15, abs=1e-3)

@@ -14,13 +14,13 @@ from rasterio.crs import CRS
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import CRSError
 
-from jsr import temperatures
 from jsr.errors import InputError
 from jsr.io.maps.camera_tags import metadata_of
 from jsr.io.maps.encodings import in_utf8
 from jsr.io.maps.guarding import gdal, open_local
 from jsr.io.maps.layers import Layer, Map, Sheet, Window, check_declared, record_in
 from jsr.io.maps.legends import read_legends
+from jsr.io.maps.meanings import unit_of
 from jsr.io.maps.recognising import companion, world_file
 from jsr.io.raster import Raster
 
@@ -112,7 +112,7 @@ def _layers(path: Path, dataset: Any) -> list[Layer]:
             alpha=np.ones((1, 1, 1), dtype) if cover else None,
             nodata=dataset.nodatavals[index],
             maximum=2 ** int(bits) - 1 if bits and dtype.kind == "u" else None,
-            unit=temperatures.unit_named(unit) or unit,
+            unit=unit_of(unit, dataset.descriptions[index] or "", tags),
             gain=gains[index],
             offset=offsets[index],
             classes=is_alpha or colours is not None or bands[0] in legends,

@@ -22,8 +22,9 @@ from rasterio.transform import Affine
 from jsr.io.maps import camera_tags, disk, esri, gdal_options
 from jsr.io.maps.gdal_reading import has_band_masks, has_mask
 from jsr.io.maps.guarding import gdal
-from jsr.io.maps.layers import Layer, Map, Sheet, Window, Writer, record_in, unpacked
+from jsr.io.maps.layers import Layer, Map, Sheet, Window, Writer, record_in, unit_in_netcdf, unpacked
 from jsr.io.maps.legends import read_legends, write_legends
+from jsr.io.maps.meanings import DIFFERENCE
 from jsr.io.maps.recognising import companion, world_file
 from jsr.io.raster import Raster, nodata_marker
 
@@ -176,9 +177,12 @@ class _Draft:
             tags = _refreshed(source.tags(band) if source else layer.tags, self.scale)
             if self.unpack or layer.converted:
                 tags = {key: value for key, value in tags.items() if not _PACKING_TAGS.fullmatch(key)}
+            if self.driver == "netCDF" and layer.like.unit:  # GDAL makes attributes only of tags.
+                tags["units"] = unit_in_netcdf(layer.like.unit)
             _set_tags(file, tags, bidx=band)
             file.set_band_description(band, (source.descriptions[band - 1] or "") if source else layer.name)
-            file.set_band_unit(band, (source and not layer.converted and source.units[band - 1]) or layer.like.unit)
+            stated = source and not layer.converted and source.units[band - 1]
+            file.set_band_unit(band, stated or layer.like.unit.removesuffix(DIFFERENCE))
             if layer.colours is not None and band == 1 and self.dtype in (np.uint8, np.uint16):
                 file.write_colormap(band, dict(enumerate(map(tuple, layer.colours.tolist()))))
 

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jsr.errors import InputError
-from jsr.io.maps import classes
+from jsr.io.maps import meanings
 from jsr.io.raster import MAX_VALUES, Raster
+from jsr.temperatures import CELSIUS, FAHRENHEIT
 
 type Window = tuple[slice, slice]  # Rows and columns, each with its start and stop.
 
@@ -49,7 +50,7 @@ class Layer:
 
     @functools.cached_property
     def classes(self) -> bool:
-        return self.like.classes or classes.are_classes(self.like, self.name, self.file_name, self.tags, self.pieces())
+        return self.like.classes or meanings.are_classes(self.like, self.name, self.file_name, self.tags, self.pieces())
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,6 +99,11 @@ def check_declared(height: int, width: int, count: int) -> None:
 
 def record_in(tags: Mapping[str, Any]) -> dict[str, str]:
     return {key.removeprefix(RECORD_PREFIX): str(tags[key]) for key in tags if key.startswith(RECORD_PREFIX)}
+
+
+def unit_in_netcdf(unit: str) -> str:
+    unit = unit.removesuffix(meanings.DIFFERENCE)
+    return {CELSIUS: "degree_Celsius", FAHRENHEIT: "degree_Fahrenheit"}.get(unit, unit)
 
 
 def unpacked(raster: Raster, dtype: np.dtype, nodata: float) -> Raster:

@@ -18,6 +18,7 @@ from jsr import temperatures
 from jsr.errors import InputError
 from jsr.io.maps.guarding import gdal
 from jsr.io.maps.layers import Layer, Map, Sheet, Window, check_declared, record_in
+from jsr.io.maps.meanings import unit_of
 from jsr.io.maps.netcdf_axes import Ground, attributes_of, coordinate_of, path_of, step_of
 from jsr.io.raster import MAX_PIXELS, Raster
 
@@ -85,7 +86,7 @@ def _sheets(path: Path, file: Any) -> list[Sheet]:
         if all(variable is not each for each in variables) and math.prod(variable.shape) > MAX_PIXELS:
             raise InputError(f"it declares {math.prod(variable.shape):,} values for {variable.name}")
     # The first temperature leads, since previews and summaries show the first layer.
-    variables.sort(key=lambda variable: not temperatures.unit_named(str(getattr(variable, "units", ""))))
+    variables.sort(key=lambda variable: not temperatures.unit_named(_unit(variable)))
     grids: dict[tuple[str, ...], list[Layer]] = {}
     count = 0
     for variable in variables:
@@ -112,6 +113,11 @@ def _least_size(file: Any) -> int:
     for name, variable in file.variables.items():
         size += entry(name) + 20 + 4 * variable.ndim + math.prod(variable.shape) * variable.dtype.itemsize
     return size
+
+
+def _unit(variable: Any) -> str:
+    stated = str(getattr(variable, "units", ""))
+    return unit_of("" if stated == "1" else stated, variable.name, attributes_of(variable))
 
 
 def _steps(variable: Any, axes: list[str]) -> list[int]:
@@ -146,12 +152,11 @@ def _layers(variable: Any, axes: list[str], record: dict[str, str]) -> Iterator[
     if "_FillValue" not in tags and dtype.itemsize > 1 and not unsigned:  # What the library puts in unwritten cells.
         fill: Any = netCDF4.default_fillvals[dtype.str[1:]]
         low, high = (max(low, fill + 1), high) if fill < 0 else (low, min(high, fill - 1, fill * (1 - 1e-6)))
-    unit = str(tags.get("units", ""))
     like = Raster(
         np.zeros((1, 1, 1), dtype),
         np.ones((1, 1, 1), dtype) if len(set(markers)) > 1 or (low, high) != (-math.inf, math.inf) else None,
         nodata=markers[0].item() if markers else None,
-        unit=temperatures.unit_named(unit) or ("" if unit == "1" else unit),
+        unit=_unit(variable),
         gain=gain,
         offset=offset,
         classes=isinstance(variable.datatype, netCDF4.EnumType),

@@ -12,7 +12,7 @@ import numpy as np
 
 from jsr.errors import InputError
 from jsr.io.maps import disk
-from jsr.io.maps.layers import RECORD_PREFIX, Layer, Map, Window, Writer
+from jsr.io.maps.layers import RECORD_PREFIX, SIDE, Layer, Map, Window, Writer, unit_in_netcdf
 from jsr.io.maps.netcdf_axes import (
     Ground,
     attributes_of,
@@ -28,8 +28,8 @@ from jsr.io.raster import Raster
 
 _STALE = re.compile(rf"{RECORD_PREFIX}.*|actual_(range|min|max)|_ChunkSizes|geospatial_.*_resolution")
 _PACKING = re.compile(r"scale_factor|add_offset|_FillValue|missing_value|_Unsigned|(unpacked_)?valid_(range|min|max)")
-_UNITS = {"°C": "degree_Celsius", "°F": "degree_Fahrenheit", "K": "K"}
 _CLASSIC_LIMIT = 2**31
+_CACHED_VALUES = 2**21
 
 
 @contextlib.contextmanager
@@ -83,7 +83,7 @@ def _declare(new: Any, ground: Ground, variable: Any, layer: Layer | None, scale
         attributes = {key: value for key, value in attributes.items() if not _PACKING.fullmatch(key)}
         dtype = layer.like.pixels.dtype if layer else np.dtype(np.float64)  # Finer positions need more digits.
     if layer and layer.converted:
-        attributes |= {"units": _UNITS[layer.like.unit], "_FillValue": np.nan}
+        attributes |= {"units": unit_in_netcdf(layer.like.unit), "_FillValue": np.nan}
     elif layer and layer.like.nodata is not None and "missing_value" not in attributes:  # It may be the user's.
         marker = np.array(layer.like.nodata).astype(layer.like.pixels.dtype)
         attributes["_FillValue"] = marker.view(variable.dtype.newbyteorder("="))
@@ -94,6 +94,10 @@ def _declare(new: Any, ground: Ground, variable: Any, layer: Layer | None, scale
     elif not isinstance(dtype, np.dtype):
         raise InputError(f"its variable {variable.name} has a type of its own, which is not written; write .tif")
     filters, chunks = variable.filters() or {}, variable.chunking()
+    if layer and isinstance(chunks, list) and math.prod(variable.shape) * scale**2 > _CACHED_VALUES:
+        # A chunk that spans several windows or steps would be compressed again for each.
+        sides = zip(variable.shape, ground.axes_of(variable), strict=True)
+        chunks = [min(size * scale, SIDE // 2) if axis else 1 for size, axis in sides]
     packed = any(filters.get(name) for name in ("zlib", "szip", "zstd", "bzip2", "blosc"))
     twin = group.createVariable(
         variable.name,

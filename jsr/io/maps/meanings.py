@@ -1,4 +1,4 @@
-"""Whether a layer's numbers are names or flags, between which there is nothing."""
+"""What a layer's numbers mean: readings, differences of readings, or classes, between which there is nothing."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -14,7 +14,19 @@ _WORDS = re.compile(
     r"qa|qc|qf|dqf|quality|(?:bit)?flags?|(?:[a-z]|bit|land|sea|cloud|water)?masks?|class(?:es|ified|ification)?"
     r"|categor(?:y|ies)|scl|udm|landcover|landuse|worldcover|lulc|lccs|nlcd|labels?|codes?|ids?|types?|zones?"
 )
+_DIFFERENCES = re.compile(
+    r"anom(?:aly|alies)?|err(?:ors?)?|unc(?:ertainty)?|deviation|std(?:ev)?|bias|diff(?:erence)?|delta|dt|range|rmse?"
+)
+DIFFERENCE = " (difference)"
 _FEW, _FEW_WITH_A_NAME = 32, 256
+
+
+def unit_of(stated: str, name: str, tags: Mapping[str, Any]) -> str:
+    """A difference of temperatures gets a unit of its own, as the shift between two scales' zeros would spoil it."""
+    if not (unit := temperatures.unit_named(stated)):
+        return stated
+    title = re.sub(r"(?i)bias.?(corr|adj)", "", _title(name, tags))
+    return unit + DIFFERENCE * _has_word(title, _DIFFERENCES)
 
 
 def are_classes(like: Raster, name: str, file_name: str, tags: Mapping[str, Any], pieces: Iterable[Raster]) -> bool:
@@ -23,9 +35,9 @@ def are_classes(like: Raster, name: str, file_name: str, tags: Mapping[str, Any]
         return True
     if like.pixels.shape[2] > 1 or temperatures.unit_named(like.unit) or (like.gain, like.offset) != (1, 0):
         return False
-    named = _is_telling(" ".join([name, *(str(tags.get(key, "")) for key in ("long_name", "standard_name"))]))
+    named = _has_word(_title(name, tags), _WORDS)
     # A file's name says less than a band's: `zone_3.tif` may hold counts.
-    hinted = _is_telling(file_name)
+    hinted = _has_word(file_name, _WORDS)
     values: set[float] = set()
     steps = np.zeros(3, np.int64)  # Between neighbours: none, of one, and larger.
     for piece in pieces:
@@ -49,7 +61,11 @@ def are_classes(like: Raster, name: str, file_name: str, tags: Mapping[str, Any]
     return bool(large > small / 4 and (same > 0.6 * steps.sum() or (hinted and len(values) <= _FEW)))
 
 
-def _is_telling(name: str) -> bool:
+def _title(name: str, tags: Mapping[str, Any]) -> str:
+    return " ".join([name, *(str(tags.get(key, "")) for key in ("long_name", "standard_name"))])
+
+
+def _has_word(name: str, wanted: re.Pattern[str]) -> bool:
     words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
     pairs = map(str.__add__, words, words[1:])  # As in "land cover".
-    return any(_WORDS.fullmatch(word.lower()) for word in (*words, *pairs))
+    return any(wanted.fullmatch(word.lower()) for word in (*words, *pairs))
