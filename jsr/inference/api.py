@@ -89,6 +89,11 @@ def upscale_files(
     return tally.written
 
 
+def is_mere_text(source: Path, error: InputError) -> bool:
+    """Notes lie among the files of many a folder, and are no failure."""
+    return isinstance(error.__cause__, NotATableError) and source.suffix != ".csv"
+
+
 @dataclasses.dataclass
 class _Tally:
     """Accounts for every file."""
@@ -109,7 +114,7 @@ class _Tally:
             self.finished += outcome is FINISHED
             self.advice[outcome.advice] = None
             self.say(f"{job.source} → {job.target} ({outcome.words})")
-        elif isinstance(outcome.__cause__, NotATableError) and not job.asked_for and job.source.suffix != ".csv":
+        elif not job.asked_for and is_mere_text(job.source, outcome):
             self.passed_over.append(job.source)
             self.say(f"{job.source} is passed over: it holds no table.")
         else:

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from PIL.ExifTags import GPS, Base
 
@@ -10,7 +11,7 @@ from jsr.inference import maps, records, videos
 from jsr.inference.choices import Choices
 from jsr.inference.measured import Measured, measure
 from jsr.inference.pages import NO_TEMPERATURES, doubts, is_only_a_picture, open_pages
-from jsr.inference.plan import identify
+from jsr.inference.plan import Kind, identify
 from jsr.io import maps as map_files
 from jsr.io import xmp
 from jsr.io.cameras.conditions import NOT_ADJUSTABLE, describe
@@ -19,8 +20,19 @@ from jsr.io.metadata import Metadata
 from jsr.io.raster import Raster
 
 
+class Contents(NamedTuple):
+    kind: Kind
+    page: Raster  # The first one, or a map's overview.
+    frames: int
+    measured: Measured | None
+    facts: list[tuple[str, str]]  # Names and values, without those that the file lacks.
+
+
 def facts(path: Path, choices: Choices) -> list[tuple[str, str]]:
-    """Names and values, without those that the file lacks."""
+    return contents(path, choices).facts
+
+
+def contents(path: Path, choices: Choices, overview_side: int = 1) -> Contents:
     kind, _ = identify(path)
     with naming(path):
         if kind != "pages":
@@ -29,12 +41,13 @@ def facts(path: Path, choices: Choices) -> list[tuple[str, str]]:
             _, count, measured = videos.survey(path)
             page, size = Raster(pixels := next(videos.brightness(path))), units.size_of(pixels)
         elif kind == "map":
-            page, size, count = choices.prepare(map_files.overview(path, 1)), "", 1
+            page, size, count = choices.prepare(map_files.overview(path, overview_side)), "", 1
             measured = maps.survey(path, choices.nodata)
         else:
             pages = open_pages(path, choices)
             page, size, count, measured = pages[0], units.size_of(pages[0].pixels), len(pages), measure(pages)
-    return [(name, value) for name, value in _lines(path, page, size, count, measured) if value]
+    lines = [(name, value) for name, value in _lines(path, page, size, count, measured) if value]
+    return Contents(kind, page, count, measured, lines)
 
 
 def _lines(path: Path, page: Raster, size: str, count: int, measured: Measured | None) -> list[tuple[str, str]]:

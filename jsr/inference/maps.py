@@ -43,6 +43,11 @@ def survey(source: Path, nodata: float | None = None) -> Measured | None:
         return widest(_measured(layer, _survey(layer), None) for layer in layers)
 
 
+def settled(layer: Layer) -> Layer:
+    """Its windows know the whole layer's fill and classes, as they do when it is upscaled."""
+    return _prepared(layer, _survey(layer), Choices())
+
+
 def upscale_map(
     source: Path,
     target: Path,
@@ -140,11 +145,11 @@ def _prepared(layer: Layer, found: _Survey, choices: Choices) -> Layer:
     def settle(raster: Raster) -> Raster:
         return dataclasses.replace(_settled(raster, found.nodata), classes=classes)
 
-    settled = layer.changed(settle)
+    known = layer.changed(settle)
     if choices.unit and _holds_temperatures(layer) and (like.unit, like.gain, like.offset) != (choices.unit, 1, 0):
-        converted = settled.changed(dataclasses.replace(choices, nodata=None).prepare)
+        converted = known.changed(dataclasses.replace(choices, nodata=None).prepare)
         return dataclasses.replace(converted, converted=True, limits=(-math.inf, math.inf))
-    return dataclasses.replace(settled, like=dataclasses.replace(settled.like, nodata=like.nodata))
+    return dataclasses.replace(known, like=dataclasses.replace(known.like, nodata=like.nodata))
 
 
 def _levels(old: Layer, layer: Layer, found: _Survey) -> units.Levels | None:

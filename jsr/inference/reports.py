@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from jsr import palettes, units
 from jsr.errors import InputError
+from jsr.inference.markers import Marker
 from jsr.inference.measured import Measured, in_its_unit
 from jsr.inference.previews import paint
 from jsr.io.raster import Raster
@@ -33,6 +34,14 @@ class Look(NamedTuple):
         return (low, high) if low < high else (low - 0.5, high + 0.5)
 
 
+class Legend(NamedTuple):
+    """Markers to draw on a report, and a table of their readings to put under it."""
+
+    shape: tuple[int, int]  # Of the input, in whose pixels the markers are.
+    markers: Sequence[Marker]
+    table: Sequence[Sequence[str]]
+
+
 def parse_span(span: str | Sequence[float] | None) -> Span | None:
     if span is None:
         return None
@@ -45,7 +54,7 @@ def parse_span(span: str | Sequence[float] | None) -> Span | None:
     raise InputError(f"--span is {span}; give the lowest and then the highest value, such as --span=15,32.5.")
 
 
-def report(page: Raster, look: Look, measured: Measured | None) -> np.ndarray:
+def report(page: Raster, look: Look, measured: Measured | None, legend: Legend | None = None) -> np.ndarray:
     """As (h, w, 3). A picture that is in colour already stays as it is."""
     if page.pixels.shape[2] == 3 and units.is_colour(page.pixels):
         return np.asarray(paint(page.pixels, 0, np.iinfo(page.pixels.dtype).max))
@@ -56,6 +65,8 @@ def report(page: Raster, look: Look, measured: Measured | None) -> np.ndarray:
 
     em = max(image.size) // 60 + 7  # Text keeps its size on a printed page.
     font, gap = ImageFont.load_default(em), em // 2
+    if legend:
+        _draw_markers(image, legend, em)
     caption = f"{str(measured).capitalize()[0]}{str(measured)[1:]}. " if measured else ""
     caption += f"Upscaled {page.enlarged} times: single pixels are estimates."
     ticks = _ticks(low, high)
@@ -72,7 +83,46 @@ def report(page: Raster, look: Look, measured: Measured | None) -> np.ndarray:
         draw.line((bar_left + em, y, bar_left + em + gap // 2, y), "black")
         draw.text((bar_left + em + gap, y), label, "black", font, "lm")
     draw.text((gap, em + bar_height + em + gap // 2), caption, "black", font, "lm")
-    return np.asarray(picture)
+    return np.asarray(_with_table(picture, legend.table, em) if legend else picture)
+
+
+def _draw_markers(image: Image.Image, legend: Legend, em: int) -> None:
+    """White on black, which shows on any palette."""
+    draw, font, line = ImageDraw.Draw(image), ImageFont.load_default(em), max(em // 12, 1)
+    zoom_y, zoom_x = image.height / legend.shape[0], image.width / legend.shape[1]
+    for marker in legend.markers:
+        x, y, arm = marker.x * zoom_x, marker.y * zoom_y, em * 0.6
+        if marker.kind == "box":
+            right, bottom = x + marker.width * zoom_x, y + marker.height * zoom_y
+            strokes = [(x, y, right, y), (right, y, right, bottom), (x, bottom, right, bottom), (x, y, x, bottom)]
+            left, top = x, y - 1.3 * em
+        else:  # The middle stays free, as that is the pixel to see.
+            ways = ((1, 0), (-1, 0), (0, 1), (0, -1))
+            strokes = [(x + dx * arm / 3, y + dy * arm / 3, x + dx * arm, y + dy * arm) for dx, dy in ways]
+            left, top = x + arm, y - arm - em
+        for colour, width in (("black", 3 * line), ("white", line)):
+            for stroke in strokes:
+                draw.line(stroke, colour, width)
+        left = max(min(left, image.width - font.getlength(marker.name) - 2 * line), 2 * line)
+        top = top if top > 0 else y + arm
+        draw.text((left, top), marker.name, "white", font, stroke_width=2 * line, stroke_fill="black")
+
+
+def _with_table(picture: Image.Image, table: Sequence[Sequence[str]], em: int) -> Image.Image:
+    """The first row is the heading. The first column is set to the left, and the numbers to the right."""
+    font, gap, step = ImageFont.load_default(em), em // 2, em * 3 // 2
+    edges = gap + np.cumsum([max(map(font.getlength, column)) + 1.5 * em for column in zip(*table, strict=True)])
+    size = max(picture.width, round(edges[-1]) + gap), picture.height + step * len(table) + em
+    whole = Image.new("RGB", size, "white")
+    whole.paste(picture)
+    draw = ImageDraw.Draw(whole)
+    for index, (name, *cells) in enumerate(table):
+        y = picture.height + step * (index + 0.5)
+        draw.text((gap, y), name, "black", font, "lm")
+        for cell, edge in zip(cells, edges[1:], strict=True):
+            draw.text((edge, y), cell, "black", font, "rm")
+    draw.line((gap, picture.height + step, edges[-1], picture.height + step), "grey")
+    return whole
 
 
 def _ticks(low: float, high: float) -> list[float]:

@@ -64,6 +64,34 @@ def read_frames(path: Path) -> Iterator[Planes]:
             yield _planes(_planar(frame))
 
 
+def shown_frame(path: Path, index: int) -> np.ndarray:
+    """One frame as a player shows it, in (h, w, 3) uint8. Grey of more than 8 bits keeps its values, in (h, w, 1)."""
+    frame = _planar(_frame_by_its_time(path, index) or _frame_by_counting(path, index))
+    if len(frame.planes) == 1 and _bits(frame) > 8:
+        pixels = _planes(frame)[0][..., None].copy()
+    else:
+        pixels = _converted(frame, _colours_of(frame), _Encoding("", {}, "rgb24", _AS_RGB)).to_ndarray()
+    return np.rot90(pixels, round(frame.rotation / 90))
+
+
+def _frame_by_its_time(path: Path, index: int) -> Any:
+    """None where the container's times or its seeking cannot be trusted."""
+    with _open(path) as (source, stream):
+        times = [packet.pts for packet in source.demux(stream) if packet.size and not packet.is_discard]
+        if source.format.name in ("avi", "mpegts") or None in times or not index < len(set(times)) == len(times):
+            return None
+        source.seek(wanted := sorted(times)[index], stream=stream)
+        frame = next((frame for frame in source.decode(stream) if (frame.pts or 0) >= wanted), None)
+        return frame if frame and frame.pts == wanted else None
+
+
+def _frame_by_counting(path: Path, index: int) -> Any:
+    with _open(path) as (source, stream):
+        if not (frame := next(itertools.islice(source.decode(stream), index, None), None)):
+            raise InputError(f"it has no frame {index + 1}")
+        return frame
+
+
 def is_lossy(path: Path) -> bool:
     with _open(path) as (_, stream):
         return bool(stream.codec_context.codec.lossy)
