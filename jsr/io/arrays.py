@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import math
+import os
 import re
 import shutil
 import tempfile
@@ -11,7 +12,7 @@ import weakref
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -35,6 +36,14 @@ class _Archive(NamedTuple):
     counts: dict[str, int]  # The pages of each array that is an image.
 
 
+class _Scratch:
+    """A temporary file that lasts as long as the pages that read from it."""
+
+    def __init__(self) -> None:
+        self.file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self.file.close)
+
+
 def is_archive(path: Path) -> bool:
     return any(name.endswith(".npy") for name in zips.names(path))
 
@@ -50,7 +59,7 @@ def read(path: Path) -> Sequence[Raster]:
 def read_archive(path: Path) -> Sequence[Raster]:
     """The pages of every array that is an image or a stack of them."""
     found, others = {}, []
-    unpacked = tempfile.TemporaryFile()  # noqa: SIM115  The pages read from it for as long as they live.
+    unpacked = _Scratch()
     with zips.opened(path) as archive:
         for name in dict.fromkeys(archive.namelist()):
             with archive.open(name) as member:
@@ -58,11 +67,11 @@ def read_archive(path: Path) -> Sequence[Raster]:
                 if header is None or not _could_be_images(header) or not _is_large(header.shape):
                     others.append(name.removesuffix(".npy"))
                     continue
-                start = unpacked.seek(0, 2)
-                shutil.copyfileobj(member, unpacked)
-            unpacked.flush()
+                start = unpacked.file.seek(0, os.SEEK_END)
+                shutil.copyfileobj(member, unpacked.file)
+            unpacked.file.flush()
             try:
-                found[name] = _pages(unpacked, header, start, unpacked.tell() - start, name)
+                found[name] = _pages(unpacked, header, start, unpacked.file.tell() - start, name)
             except InputError as error:
                 raise InputError(f"in {name.removesuffix('.npy')!r}, {error}") from None
     if not found:
@@ -73,7 +82,6 @@ def read_archive(path: Path) -> Sequence[Raster]:
         raster = pages[index].noting(f"copied as they are: {first_few(others)}" if others else "")
         return dataclasses.replace(raster, style={**raster.style, "NPZ": source})
 
-    weakref.finalize(page, unpacked.close)
     return Recording(len(pages), page)
 
 
@@ -93,7 +101,7 @@ def _is_large(shape: tuple[int, ...]) -> bool:
     return min(shape) > 0 and any(min(sides) >= _SHORTEST_SIDE for sides in itertools.pairwise(shape))
 
 
-def _pages(file: Any, header: _Header, start: int, size: int, name: str = "") -> Recording:
+def _pages(source: Path | _Scratch, header: _Header, start: int, size: int, name: str = "") -> Recording:
     """The frames of the array whose `size` bytes lie at `start`."""
     shape, fortran, dtype = header
     stacked = _is_stack(shape)
@@ -108,6 +116,7 @@ def _pages(file: Any, header: _Header, start: int, size: int, name: str = "") ->
 
     def mapped() -> np.ndarray:
         """Anew for each frame, since a lasting map would keep in memory every frame that was read."""
+        file = source if isinstance(source, Path) else source.file
         return np.memmap(file, dtype, "r", start, shape, "F" if fortran else "C")
 
     folded = None

@@ -64,16 +64,15 @@ def frame_shape(rows: np.ndarray, count: int, timed: bool = False) -> Shape | No
     """The shape of the frame in each of `count` rows, of which these are a sample. None if they are one picture."""
     size = rows.shape[1]
     known = [shape for shape in SHAPES if math.prod(shape) == size]
-    widths = range(max(4, math.isqrt(size // 2)), math.isqrt(2 * size) + 1) if timed else ()
-    shapes = [*known, *((size // width, width) for width in widths if size % width == 0)]
-    if not shapes:
+    if not known:
         return None
+    shapes = known + [shape[::-1] for shape in known] * timed
     scores = _scores(rows, shapes)
-    best, score = shapes[0], scores[0]
-    if not known or max(scores) > CLEAR * max(score, 1):  # It takes strong signs to overrule the commonest shape.
-        best, score = shapes[int(np.argmax(scores))], max(scores)
+    # It takes strong signs to overrule the commonest shape.
+    chosen = int(np.argmax(scores)) if max(scores) > CLEAR * max(scores[0], 1) else 0
+    best, score = shapes[chosen], scores[chosen]
     if timed:
-        return best if known or score > CLEAR else None
+        return best
     aspect = max(size, count) / min(size, count)
     if aspect in _PICTURE_ASPECTS:  # Such as 192×256, where a log would be a coincidence.
         return best if score > 2 * CLEAR else None

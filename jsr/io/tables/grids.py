@@ -1,6 +1,7 @@
 """Grids with a cell for each pixel: one, or several down the file."""
 
 import itertools
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from jsr.io.tables.rows import NotATableError, Readings, Row, Rows, padded, refu
 
 _FEWEST_ROWS = 4  # Of a frame that has no title of its own.
 _MOST_LOOKED_AT = 8  # Frames, when judging whether they are one picture.
+_NUMBERED = re.compile(r"[^\W\d].*\d|\d.*[^\W\d]|\d:\d")
 
 
 class _Parts(NamedTuple):
@@ -124,22 +126,26 @@ def _by_breaks(rows: Rows, readings: Readings) -> _Parts | None:
     if not breaks.size:
         return None
     regular = _regular(breaks, total)
-    worded = [
-        start for start in titled.tolist() if rows.summary["texts"][indices[start - 1] + 1 : indices[start]].any()
-    ]
+    # A title that has a number, such as the frame's or its time. Any other may be a stray remark.
+    numbered = {
+        start
+        for start in titled.tolist()
+        if any(
+            _NUMBERED.search(" ".join(rows[each].cells)[:200]) for each in range(indices[start - 1] + 1, indices[start])
+        )
+    }
     if regular and set(titled.tolist()) <= set(regular):
         height = regular[1]
         values = sensors.filled(rows.values(indices[: 2 * height], readings.width))
         seam, unalike = sensors.difference(values[height - 1 : height + 1].T, 1), sensors.difference(values.T, height)
         # An empty row that strays into a picture leaves two parts that join, and are unalike.
-        if total > 2 * height or titled.size or unalike < (3 if total == 2 * height else 0.5) * seam:
+        halves = total == 2 * height and (
+            titled.size or (height, readings.width) in sensors.SHAPES or unalike < 3 * seam
+        )
+        if total > 2 * height or halves or unalike < seam / 2:
             return _Parts(regular)
-    starts = [start for start in breaks.tolist() if start in worded or _jumps(rows, readings, start)]
-    if not starts or np.diff([0, *starts]).min() < (2 if worded else _FEWEST_ROWS):
-        return None
-    if total - starts[-1] < 2 and rows.summary["width"][indices[-1]] != readings.width and not worded:
-        return None
-    return _Parts([0, *starts])
+    starts = [start for start in breaks.tolist() if start in numbered or _jumps(rows, readings, start)]
+    return _Parts([0, *starts]) if starts and np.diff([0, *starts]).min() >= (2 if numbered else _FEWEST_ROWS) else None
 
 
 def _jumps(rows: Rows, readings: Readings, start: int) -> bool:

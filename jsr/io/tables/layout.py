@@ -17,6 +17,7 @@ class Heading(NamedTuple):
     name: str  # Of each pixel: a format with the fields `pixel`, `row` and `column`.
     first: int  # What those count from.
     after: list[str]
+    more: int = 0  # Columns past the pixels that are numbered along with them.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,22 +81,22 @@ def lay_out(page: Raster, index: int, total: int, starts: bool, most_columns: fl
             above.append(titles.with_unit(titles.with_size(row, pixels.shape, page.enlarged), *change))
         elif in_row:
             (name,) = titles.with_unit([row.name], *change)
-            above.append([*row.before, *_names(name, row.first, *pixels.shape), *row.after])
+            above.append([*row.before, *_names(name, row.first, pixels.size + row.more, pixels.shape[1]), *row.after])
     before, after = list(place.before), list(place.after)
     if "table" not in page.style and total > 1:
         above = [[f"Frame {index + 1}"]]
     elif place.in_row and not in_row:
         above, before, after = [*above, [" ".join([f"Frame {index + 1}", *before, *after])]], [], []
     elif not (starts or above or in_row or before or place.adjoins):
-        above = [[style.sheet or f"Frame {index + 1}"]]
+        above = [[f"Frame {index + 1} {style.sheet}".strip()]]
     others = before if place.repeated else [""] * len(before)
     lines = pixels.reshape(1, -1) if in_row else pixels
     rows = ((others if number else before, line, after) for number, line in enumerate(lines))
     return Block(above, rows, titles.respelt(style.suffix, *change))
 
 
-def _names(name: str, first: int, height: int, width: int) -> list[str]:
+def _names(name: str, first: int, count: int, width: int) -> list[str]:
     return [
         name.format(pixel=first + pixel, row=first + pixel // width, column=first + pixel % width)
-        for pixel in range(height * width)
+        for pixel in range(count)
     ]

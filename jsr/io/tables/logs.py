@@ -48,6 +48,9 @@ def find(rows: Rows, readings: Readings) -> Frames | None:
     width = len(header.cells) if header else width
     values = padded([row.values for row in sample], width)
     candidates = names.columns if names else np.flatnonzero((values == TEXT).mean(0) <= 0.5)
+    keys = rows.summary["key"][indices]
+    if ((keys != keys[0]).argmax(), len(candidates)) in sensors.SHAPES:
+        return None  # Each time stands beside all the rows of a grid.
     others = np.setdiff1d(np.arange(width), candidates)
     timed = not readings.axes or bool(header and _TIME_NAME.search(header.cells[0]))
     timed = timed and _is_timed(sample, values, others, header, len(indices))
@@ -61,7 +64,7 @@ def find(rows: Rows, readings: Readings) -> Frames | None:
         columns, shape = _find_pixels(values, candidates, len(indices), timed, named, stated)
     if shape:
         return _frames(rows, readings._replace(indices=indices), columns, shape, by_name=bool(names))
-    if timed and len(np.unique(rows.summary["key"][indices])) > len(indices) / 2:
+    if timed and len(np.unique(keys)) > len(indices) / 2:
         raise InputError(
             f"it has a time on each row, but its {len(candidates)} columns of numbers make no frame of a known size; "
             'state the size in rows above them, such as "width,32" and "height,24"'
@@ -174,12 +177,12 @@ def _frames(rows: Rows, readings: Readings, columns: np.ndarray, shape: Shape, b
         if len(row.cells) < len(columns):
             return row.cells
         names = _names(row)
-        own = names.columns if names and len(names.columns) == len(columns) else columns
+        own = names.columns if names and len(names.columns) >= len(columns) else columns
         cells, taken = row.cells + [""] * (end - len(row.cells)), set(own.tolist())
         texts = {cells[column].strip() for column in taken}
         name = names.name if names else _literal(texts.pop()) if len(texts) == 1 else "" if "" in texts else "p{pixel}"
         after = [cell for column, cell in enumerate(cells) if column > own.min() and column not in taken]
-        return Heading(cells[: own.min()], name, names.first if names else 0, after)
+        return Heading(cells[: own.min()], name, names.first if names else 0, after, len(own) - len(columns))
 
     def frame(index: int) -> Frame:
         row = rows[indices[index]]

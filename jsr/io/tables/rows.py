@@ -101,7 +101,11 @@ def find_readings(rows: Rows) -> Readings:
     width = int(np.bincount(numeric, numeric).argmax())
     # A row with a bad cell counts, so that it is reported and not taken for a title.
     long = (widths > 2 * texts) & ((numbers > 0) | (texts == 0))
-    indices = np.flatnonzero(np.where(widths > width / 2, long, (texts == 0) & (widths > 2)))
+    # A few numbers are a title, such as a frame's number and time, unless empty cells fill the row out.
+    short = (texts == 0) & (widths > np.where((width >= 16) & (rows.summary["length"] < width), 7, 2))
+    indices = np.flatnonzero(np.where(widths > width / 2, long, short))
+    if len(indices) * width > 8 * widths[indices].sum():  # Holes would take far more memory than the file.
+        raise NotATableError
     if len(indices) < 2:
         return Readings(indices, width, False)
 

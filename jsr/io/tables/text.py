@@ -24,6 +24,8 @@ _SEPARATORS = ("\t", ";", "|", ",", " ")
 _UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 _LONGEST_LINE = 30_000_000
 _LIST = re.compile(r"\[\s*-?[\d.]+[, ]|^[-\d.,\s]*\]+,?\s*$")  # As programs print one, perhaps over several lines.
+# Before a row's first number, as in "12:00:01.250 -> 20.5,20.7" from a serial monitor.
+_LABEL = re.compile(r"([^\t]{1,40}?(?:->|[:=](?=\s)|(?=\t)))\s*(-?\d+(?:\.\d+)?|-?\d+,\d+(?=;))(?=[,;] ?-?\d)")
 
 
 def is_text(head: bytes) -> bool:
@@ -64,6 +66,8 @@ def _split(line: str, separator: str) -> list[str]:
         line = re.sub(r'"?\[|\]"?', "", line)
     if separator == " ":
         return line.split()
+    if (label := _LABEL.match(line)) and separator not in label[1] and line[label.end() :].startswith(separator):
+        line = label[1] + separator + line[label.start(2) :]
     if '"' in line or " " in line:
         with contextlib.suppress(csv.Error):  # An endless field: this is not the separator, or not a row of the table.
             return next(csv.reader([line], delimiter=separator, skipinitialspace=True))

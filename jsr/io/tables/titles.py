@@ -19,7 +19,9 @@ _UNIT_SETTING = re.compile(r"unit|einheit", re.IGNORECASE)
 _IN_BRACKETS = re.compile(r"temp\w*\s*[(\[]\s*$", re.IGNORECASE)
 _TEMPERATURE = re.compile(r"temp|max|min|mean|aver|avg|ambient|refl|atmos|spot|range", re.IGNORECASE)
 # Units of these are not those of the pixels' values.
-_QUALIFIED = re.compile(r"delta|diff|Δ|centi(?!grade)|deci(?!mal)|milli|tenths|hundredths|[x×*/]\s?10", re.IGNORECASE)
+_QUALIFIED = re.compile(
+    r"ambient|refl|atmos|delta|diff|Δ|centi(?!grade)|deci(?!mal)|milli|tenths|hundredths|[x×*/]\s?10", re.IGNORECASE
+)
 _COUNTS = re.compile(r"units?\W+(?:raw\W+)?counts", re.IGNORECASE)
 
 
