@@ -5,12 +5,12 @@ import numpy as np
 from jsr.errors import InputError
 
 # Each stop is a level and its colour, with straight lines between stops.
-_STOPS = {
+STOPS = {
     "ironbow": "0:00000a 16:0a005c 36:44008f 62:8a00a4 84:b41494 108:d63468 134:f25a34 160:fe8a08 190:ffbe00"
     " 220:ffe838 240:fff996 255:ffffff",
     "rainbow": "0:000040 30:003c98 62:0078d8 84:1498a0 104:64b430 126:c4d204 146:f4d00c 168:ff961c 188:ff3c3c"
     " 204:f8205c 226:ff8880 255:ffeede",
-    "lava": "0:000000 22:162c78 44:1058a4 76:008c8c 96:286080 116:782878 144:b01c50 168:e82028 196:fc6c08"
+    "lava": "0:000000 22:162c78 44:1058a4 76:008c8c 96:40587c 116:782878 144:b01c50 168:e82028 196:fc6c08"
     " 226:ffcc10 255:ffffff",
     "arctic": "0:000020 20:0404a0 44:0818f4 72:2088fc 100:40ecfc 124:509c9c 144:605c58 168:b05820 192:fc6404"
     " 224:ffd008 255:fffce8",
@@ -25,7 +25,8 @@ _STOPS = {
     "magma": "0:000002 15:08081f 38:251355 51:3b0f71 63:4f117c 90:792383 120:a9327e 147:d5436e 166:ee595e"
     " 182:f9765b 201:fe9a69 225:fec689 255:fcfdbe",
     "plasma": "0:0e0787 18:350599 50:6900a9 67:8204a7 85:9d179f 137:d65170 188:f88f43 224:ffc426 255:eff923",
-    "viridis": "0:450255 27:492778 54:3f488a 118:22888f 152:1fa785 169:33b679 189:55c867 237:cee31c 255:fde724",
+    "viridis": "0:450255 27:492778 54:3f488a 118:22888f 152:1fa785 169:33b679 189:55c867 237:cee31c"
+    " 246:e8e417 255:fde724",
     "hot": "0:0b0000 93:ff0000 190:ffff00 255:ffffff",
 }
 _ALIASES = {
@@ -37,7 +38,7 @@ _ALIASES = {
     "grayscale": "white-hot",
     "rainhc": "rainbow-hc",
 }
-NAMES = tuple(_STOPS)
+NAMES = tuple(STOPS)
 
 
 def colours(name: str) -> np.ndarray:
@@ -45,15 +46,15 @@ def colours(name: str) -> np.ndarray:
     known = {_letters(each): each for each in NAMES} | _ALIASES
     if _letters(name) not in known:
         raise InputError(f"The palette is {name!r}; use one of {', '.join(NAMES)}.")
-    return between(_STOPS[known[_letters(name)]])
+    return between(STOPS[known[_letters(name)]]).round().astype(np.uint8)
 
 
 def between(stops: str) -> np.ndarray:
-    """The (256, 3) uint8 colours along stops such as "0:000000 255:ffffff"."""
+    """The (256, 3) unrounded colours along stops such as "0:000000 255:ffffff"."""
     levels, codes = zip(*(stop.split(":") for stop in stops.split()), strict=True)
     channels = np.array([list(bytes.fromhex(code)) for code in codes]).T
     ramps = [np.interp(np.arange(256), np.array(levels, int), channel) for channel in channels]
-    return np.stack(ramps, 1).round().astype(np.uint8)
+    return np.stack(ramps, 1)
 
 
 def _letters(name: str) -> str:
