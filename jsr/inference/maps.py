@@ -163,7 +163,12 @@ def _levels(old: Layer, layer: Layer, found: _Survey) -> units.Levels | None:
 
 
 def _windows(layer: Layer) -> list[Window]:
-    return windows(layer.shape, max(layer.shape) if math.prod(layer.shape) <= _WHOLE else SIDE)
+    """Of about equal size, since a sliver at the edge would cost the model as much as any other window."""
+    if math.prod(layer.shape) <= _WHOLE:
+        return windows(layer.shape, layer.shape)
+    step = SIDE // 4  # So that the result's tiles are written whole.
+    height, width = (math.ceil(size / math.ceil(size / SIDE) / step) * step for size in layer.shape)
+    return windows(layer.shape, (height, width))
 
 
 def _upscaled(

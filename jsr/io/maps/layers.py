@@ -84,8 +84,11 @@ class Writer(NamedTuple):
     dtype: np.dtype  # In which the first layer is stored.
 
 
-def windows(shape: tuple[int, int], side: int = SIDE) -> list[Window]:
-    rows, columns = ([slice(start, min(start + side, size)) for start in range(0, size, side)] for size in shape)
+def windows(shape: tuple[int, int], sides: tuple[int, int] = (SIDE, SIDE)) -> list[Window]:
+    rows, columns = (
+        [slice(start, min(start + side, size)) for start in range(0, size, side)]
+        for size, side in zip(shape, sides, strict=True)
+    )
     return list(itertools.product(rows, columns))
 
 
