@@ -41,8 +41,9 @@ def contents(path: Path, choices: Choices, overview_side: int = 1) -> Contents:
             _, count, measured = videos.survey(path)
             page, size = Raster(pixels := next(videos.brightness(path))), units.size_of(pixels)
         elif kind == "map":
-            page, size, count = choices.prepare(map_files.overview(path, overview_side)), "", 1
-            measured = maps.survey(path, choices.nodata)
+            with map_files.open_map(path) as opened:
+                size, count = "{1}×{0}".format(*opened.layers[0].shape), 1
+            page, measured = choices.prepare(map_files.overview(path, overview_side)), maps.survey(path, choices)
         else:
             pages = open_pages(path, choices)
             page, size, count, measured = pages[0], units.size_of(pages[0].pixels), len(pages), measure(pages)

@@ -29,6 +29,7 @@ type Progress = Callable[[Job, int, int], None]  # Pages or frames done, and the
 _MOST_BYTES_WAITING = 50_000_000
 _FRAMES_A_SECOND = 9  # Of a report's video. It is the rate of most thermal cameras.
 _FIRST_FRAME = "00001.png"
+_ATTACHED = (".aux.xml", ".ovr", ".msk")  # GDAL would apply an old result's to the new one.
 
 
 class Outcome(NamedTuple):
@@ -79,13 +80,13 @@ class Upscaler:
         if job.kind == "video":
             return videos.survey(job.source)[2]
         return (
-            maps.survey(job.source, self.choices.nodata)
+            maps.survey(job.source, self.choices)
             if job.kind == "map"
             else measure(open_pages(job.source, self.choices))
         )
 
     def _open(self, job: Job) -> _Opened | Outcome:
-        sources = [job.source, *(map_files.companions(job.source) if job.kind == "map" else [])]
+        sources = map_files.inputs_of(job.source) if job.kind == "map" else [job.source]
         mark = records.mark(sources, self.choices.essentials)
         pictures_mark = records.mark([], mark, self.look)
         marks = {job.target: pictures_mark if job.painted else mark} | dict.fromkeys(job.pictures, pictures_mark)
@@ -127,7 +128,8 @@ class Upscaler:
             return self._write(
                 lambda path: stream(job.source, path, self.choices, record, advance), suffix, opened, job
             )
-        if not (kind := formats.BY_SUFFIX.get(suffix.lower())):
+        kind = formats.BY_SUFFIX.get(suffix.lower())
+        if not kind or (job.kind == "map" and suffix.lower() in map_files.SUFFIXES):
             raise InputError(f"it cannot be written as {suffix}; write .tif")
         pages = opened.pages or open_pages(job.source, self.choices)
         write = functools.partial(
@@ -137,7 +139,7 @@ class Upscaler:
 
     def _write(self, produce: Callable[[Path], Upscaled], suffix: str, opened: _Opened, job: Job) -> Outcome:
         own = [path.name for path in job.pictures] + [path.stem for path in [job.report] if path]
-        with staged(job.target, lambda name: self.overwrite or name in own) as target:
+        with staged(job.target, lambda name: self.overwrite or name in own, _ATTACHED * self.overwrite) as target:
             values = target.parent / ".scratch" / f"values{suffix}" if job.painted else target
             values.parent.mkdir(exist_ok=True)
             done = produce(values)

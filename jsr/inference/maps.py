@@ -36,11 +36,11 @@ class _Survey(NamedTuple):
     glimpse: Raster  # By which to choose the model: a picture's fullest window, or only the kind of pixel.
 
 
-def survey(source: Path, nodata: float | None = None) -> Measured | None:
-    """The measured range of a map's first band or variable, in its unit."""
+def survey(source: Path, choices: Choices) -> Measured | None:
+    """The measured range of a map's first band or variable, in the chosen unit or its own."""
     with naming(source), open_map(source) as opened:
-        layers = [_with_nodata(layer, nodata) for layer in _leading(opened)]
-        return widest(_measured(layer, _survey(layer), None) for layer in layers)
+        layers = [_with_nodata(layer, choices.nodata) for layer in _leading(opened)]
+        return widest(_measured(layer, _survey(layer), choices.unit) for layer in layers)
 
 
 def settled(layer: Layer) -> Layer:

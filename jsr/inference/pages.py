@@ -73,7 +73,7 @@ def _remarks(page: Raster, kind: formats.Format, choices: Choices) -> list[str]:
     if choices.camera.conditions:
         remarks.append("with " + ", ".join(conditions.describe(*each) for each in choices.camera.conditions.items()))
     if page.on_map:
-        remarks.append(f"{kind.name} does not keep its place on the map, and .tif would")
+        remarks.append(f"as {kind.suffixes[0]} it loses its place on the map")
     if (page.gain, page.offset) != (1, 0):
         remarks.append(f"in stored numbers, which mean {page.offset:.10g} + {page.gain:.10g} × number")
     return remarks

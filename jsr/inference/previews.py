@@ -40,7 +40,7 @@ def input_and_result(
 ) -> Image.Image:
     """Both at one size. A small page is zoomed, and a large one shows its middle, pixel for pixel."""
     colour, unit = source.pixels.shape[2] == 3 and units.is_colour(source.pixels), result.unit
-    before, after = (page.pixels if colour else in_its_unit(page) for page in (source, result))
+    before, after = (_on_grey(page) if colour else in_its_unit(page) for page in (source, result))
     scale = len(after) // len(before)
     rows, columns = (np.arange(size)[max(size - _PREVIEW, 0) // 2 :][:_PREVIEW] for size in after.shape[:2])
     zoom = -(-_CROP * _ZOOM // max(len(rows), len(columns)))
@@ -49,6 +49,12 @@ def input_and_result(
     second = f"Upscaled {scale} times" + (", estimated" if measured else "") + (f", in {unit}" if unit else "")
     shown = before[rows // scale, columns // scale]
     return side_by_side({first: shown, second: after[rows, columns]}, shown, palette, span)
+
+
+def _on_grey(page: Raster) -> np.ndarray:
+    """Clear pixels look as holes do."""
+    grey = page.pixels.dtype.type(np.iinfo(page.pixels.dtype).max // 2 + 1)
+    return page.pixels if page.alpha is None else np.where(page.alpha == 0, grey, page.pixels)
 
 
 def side_by_side(

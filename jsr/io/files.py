@@ -8,7 +8,7 @@ import secrets
 import shutil
 import tempfile
 import typing
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from jsr.errors import InputError, require
@@ -88,10 +88,11 @@ def whole_or_nothing(path: Path) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def staged(path: Path, may_replace: Callable[[str], bool]) -> Iterator[Path]:
+def staged(path: Path, may_replace: Callable[[str], bool], outdated: Iterable[str] = ()) -> Iterator[Path]:
     """As `whole_or_nothing`, for a file that brings others. What lies beside the yielded path lands beside `path`.
 
     `may_replace` says by its name whether one of those may take another file's place. A folder .scratch is dropped.
+    Old files that are named as `path`, followed by an ending in `outdated`, are removed.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as name:
@@ -110,6 +111,8 @@ def staged(path: Path, may_replace: Callable[[str], bool]) -> Iterator[Path]:
             free = other.name.startswith(".") or may_replace(other.parts[0]) or not os.path.lexists(path.parent / other)
             if not (free or filecmp.cmp(folder / other, path.parent / other, shallow=False)):
                 raise InputError(f"{path.parent / other} exists; add --overwrite to replace it")
+        for old in filter(os.path.lexists, (f"{path}{ending}" for ending in outdated)):
+            os.remove(old)
         # Backwards, so that a folder is whole once its first file is there, and all is whole once `path` is.
         for other in [*sorted(others, reverse=True), Path(path.name)]:
             (path.parent / other).parent.mkdir(exist_ok=True)

@@ -18,7 +18,7 @@ from jsr.io.metadata import Metadata
 from jsr.io.raster import Raster, check_size, upright
 
 # Not Image.open, whose own size limit is lower than ours, and can be changed only for the whole process.
-_OPENERS: dict[str, Any] = {
+OPENERS: dict[str, Any] = {
     "PNG": PngImagePlugin.PngImageFile,
     "JPEG": JpegImagePlugin.JpegImageFile,
     "BMP": BmpImagePlugin.BmpImageFile,
@@ -38,7 +38,7 @@ _PNG_DEPTH_AT, _PNG_HEADER_END = 24, 33
 
 
 def read(path: Path, kind: str) -> list[Raster]:
-    with _OPENERS[kind](path) as image:
+    with OPENERS[kind](path) as image:
         check_size(image.height, image.width, len(image.getbands()) * getattr(image, "n_frames", 1))
         if kind == "PNG" and (data := path.read_bytes())[_PNG_DEPTH_AT] == 16:
             image.load()  # Pillow finds the damage and the metadata, but cuts 16-bit colour to 8 bits.
@@ -100,7 +100,7 @@ def _from_profile(text: str) -> bytes:
 def write(path: Path, pages: Sequence[Raster], kind: str) -> None:
     first, *others = pages
     style = first.style.get(kind, {})
-    options = _SAVE_OPTIONS[kind] | {"icc_profile": first.icc_profile} | _metadata_options(first, kind)
+    options = _SAVE_OPTIONS[kind] | {"icc_profile": first.icc_profile} | metadata_options(first, kind)
     if "dpi" in style and 0 < max(style["dpi"]) * first.enlarged < 2**16:
         options["dpi"] = tuple(float(dots) * first.enlarged for dots in style["dpi"])
     if others:
@@ -116,7 +116,7 @@ def write(path: Path, pages: Sequence[Raster], kind: str) -> None:
         _to_pillow(first).save(path, kind, **options)
 
 
-def _metadata_options(page: Raster, kind: str) -> dict[str, Any]:
+def metadata_options(page: Raster, kind: str) -> dict[str, Any]:
     metadata = page.metadata.resized(page.pixels.shape[1::-1])
     packet = xmp.with_record(metadata.xmp, page.record).encode(errors="surrogateescape")
     options: dict[str, Any] = {"exif": exif.to_bytes(metadata.exif), "xmp": packet}

@@ -111,7 +111,7 @@ def _read_page(page: Any) -> Raster:
         "photometric": PHOTOMETRIC.RGB if photometric == PHOTOMETRIC.YCBCR else photometric,
         "resolution": (page.resolution, page.resolutionunit) if 282 in tags else None,
     }
-    metadata = _metadata(page, tags)
+    metadata = metadata_of(page)
     return Raster(
         pixels,
         alpha,
@@ -125,14 +125,16 @@ def _read_page(page: Any) -> Raster:
     )
 
 
-def _metadata(page: Any, tags: dict[int, Any]) -> Metadata:
+def metadata_of(page: Any) -> Metadata:
     found = exif.read(page.parent.filehandle, page.offset)
     main = {code: tag for code, tag in found.main.items() if code != Base.ImageDescription or _description(page)}
     iptc = None
     if tag := page.tags.get(_IPTC):  # Its type is often given as LONG.
         page.parent.filehandle.seek(tag.valueoffset)
         iptc = page.parent.filehandle.read(tag.valuebytecount)
-    return Metadata.portable(found._replace(main=main), tags.get(_XMP), iptc, (page.imagewidth, page.imagelength))
+    return Metadata.portable(
+        found._replace(main=main), page.tags.valueof(_XMP), iptc, (page.imagewidth, page.imagelength)
+    )
 
 
 def _description(page: Any) -> str:

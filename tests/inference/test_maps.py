@@ -319,7 +319,11 @@ def write_landsat(path):
 def test_the_preview_and_the_range_are_in_the_bands_unit(tmp_path):
     path, kelvin = write_landsat(tmp_path / "a.tif")
     done = run(path, tmp_path / "out" / "a.tif")
-    assert done.measured == upscaling.survey(path) == (pytest.approx(kelvin.min()), pytest.approx(kelvin.max()), "K")
+    assert (
+        done.measured
+        == upscaling.survey(path, Choices())
+        == (pytest.approx(kelvin.min()), pytest.approx(kelvin.max()), "K")
+    )
     for page in (done.before, done.after, maps.overview(path, 10), *maps.read(path)):
         assert (page.unit, page.gain, page.offset, page.nodata) == ("K", 0.00341802, 149, 0)
     np.testing.assert_array_equal(done.after.pixels[..., 0], tifffile.imread(tmp_path / "out" / "a.tif"))
@@ -558,6 +562,18 @@ def test_a_vrt_that_names_a_server_or_code_never_reaches_gdal(tmp_path, monkeypa
     monkeypatch.setattr(rasterio, "open", lambda *_, **__: pytest.fail("GDAL was given a file"))
     with pytest.raises(InputError, match=words):
         maps.read(write_vrt(tmp_path / "a.vrt", band))
+
+
+def test_a_changed_tile_is_not_taken_for_done_and_an_old_results_files_go_with_it(cli, tmp_path):
+    write_map(tmp_path / "a.tif")
+    command = "upscale", write_vrt(tmp_path / "b.vrt", taken_from("a.tif")), "--model=bicubic"
+    cli(*command).succeeded()
+    assert "done already" in cli(*command).succeeded()
+    write_map(tmp_path / "a.tif", KELVIN + 1)
+    cli(*command).refused("another input")
+    (old := tmp_path / "b_x2.tif.aux.xml").write_text("<PAMDataset/>")
+    cli(*command, "--overwrite").succeeded()
+    assert not old.exists()
 
 
 def test_overviews_that_a_file_names_elsewhere_are_refused(tmp_path):

@@ -26,9 +26,9 @@ def metadata_of(path: Path, driver: str) -> Metadata:
     with contextlib.suppress(ValueError, SyntaxError, OSError):  # Broken tags do not spoil a map that GDAL reads.
         if driver == "GTiff":
             with tifffile.TiffFile(path) as file:
-                return tiff._metadata(file.pages.first, {tag.code: tag.value for tag in file.pages.first.tags})
+                return tiff.metadata_of(file.pages.first)
         if driver in ("PNG", "JPEG"):
-            with pictures._OPENERS[driver](path) as image:
+            with pictures.OPENERS[driver](path) as image:
                 return pictures.metadata_of(image)
     return Metadata()
 
@@ -37,7 +37,7 @@ def add_to_picture(path: Path, driver: str, metadata: Metadata, size: tuple[int,
     """The segments that a picture of one pixel gets go in after this one's header."""
     page = Raster(np.broadcast_to(np.uint8(0), (*size[::-1], 1)), metadata=metadata, record=record)
     stubs = [io.BytesIO(), io.BytesIO()]
-    for stub, options in zip(stubs, (pictures._metadata_options(page, driver), {}), strict=True):
+    for stub, options in zip(stubs, (pictures.metadata_options(page, driver), {}), strict=True):
         Image.new("L", (1, 1)).save(stub, driver, **options)
     full, bare = (stub.getvalue() for stub in stubs)
     start = _PNG_HEADER_END if driver == "PNG" else _JFIF_END
