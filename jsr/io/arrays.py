@@ -45,7 +45,7 @@ class _Scratch:
 
 
 def is_archive(path: Path) -> bool:
-    return any(name.endswith(".npy") for name in zips.names(path))
+    return zips.holds(path, "*.npy", ".npz")
 
 
 def read(path: Path) -> Sequence[Raster]:
@@ -79,7 +79,7 @@ def read_archive(path: Path) -> Sequence[Raster]:
     pages, source = joined(list(found.values())), _Archive(path, {name: len(each) for name, each in found.items()})
 
     def page(index: int) -> Raster:
-        raster = pages[index].noting(f"copied as they are: {first_few(others)}" if others else "")
+        raster = pages[index].noting(f"not taken for images: {first_few(others)}" if others else "")
         return dataclasses.replace(raster, style={**raster.style, "NPZ": source})
 
     return Recording(len(pages), page)

@@ -1,6 +1,7 @@
 """Zip files, which hold both workbooks and NumPy's archives."""
 
 import contextlib
+import fnmatch
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -12,13 +13,20 @@ from jsr.errors import InputError
 _MOST_RATIO, _ALLOWANCE = 200, 250_000_000
 
 
-def names(path: Path) -> list[str]:
-    """The members' names, or none if this is not a sound zip file."""
+def holds(path: Path, member: str, suffix: str) -> bool:
+    """Whether a member's name matches this pattern. A damaged zip has no names, so its suffix decides."""
+    if not is_zip(path):
+        return False
     try:
         with _reading(path) as archive:
-            return archive.namelist()
+            return bool(fnmatch.filter(archive.namelist(), member))
     except InputError:
-        return []
+        return path.suffix.lower() == suffix
+
+
+def is_zip(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"PK\3\4"
 
 
 @contextlib.contextmanager

@@ -430,7 +430,8 @@ def test_a_workbook_that_is_damaged_or_asks_for_too_much_is_refused(tmp_path):
         tables.read_workbook(path)
     whole = path.read_bytes()
     path.write_bytes(whole[:-100])
-    with pytest.raises(InputError, match="damaged"):
+    assert tables.is_workbook(path)
+    with pytest.raises(InputError, match="damaged or cut short"):
         tables.read_workbook(path)
     path.write_bytes(whole)
     with zipfile.ZipFile(path, "a") as archive:
@@ -438,6 +439,18 @@ def test_a_workbook_that_is_damaged_or_asks_for_too_much_is_refused(tmp_path):
         archive.getinfo("xl/media/a").file_size = 10**12
     with pytest.raises(InputError, match="declares 1,000,000,0"):
         tables.read_workbook(path)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_fuzzed_sheet_gives_a_table_or_a_clean_error(tmp_path, seed):
+    rng, whole = np.random.default_rng(seed), workbook(tmp_path / "a.xlsx", Roof=VALUES.tolist())
+    with zipfile.ZipFile(whole) as source, zipfile.ZipFile(tmp_path / "b.xlsx", "w") as target:
+        for name in source.namelist():
+            data = np.frombuffer(source.read(name), np.uint8).copy()
+            data[rng.integers(len(data), size=3 * ("sheet1" in name))] = rng.choice([*b'9Z<"'])
+            target.writestr(name, data.tobytes())
+    with contextlib.suppress(InputError):
+        assert values_of(tables.read_workbook(tmp_path / "b.xlsx")).size <= 8 * VALUES.size
 
 
 PIECES = [*',;\t|\n\n\r ".-#[]{}', "1", "0", "23", "4.5", "6,7", "1e999", "1e308", "9" * 400, "²", "nan", "x", "°C"]

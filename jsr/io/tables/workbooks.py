@@ -41,13 +41,13 @@ def is_workbook(path: Path) -> bool:
         head = file.read(100)
     if head.startswith(_OLD_EXCEL):
         return path.suffix.lower() in (".xls", ".xlsx")
-    return b"opendocument.spreadsheet" in head or any(name.startswith("xl/workbook.") for name in zips.names(path))
+    return b"opendocument.spreadsheet" in head or zips.holds(path, "xl/workbook.*", ".xlsx")
 
 
 def read_workbook(path: Path) -> Sequence[Raster]:
     """The frames of each sheet in turn. Sheets of notes and summaries are passed over."""
-    if zips.names(path):
-        with zips.opened(path):
+    if zips.is_zip(path):
+        with zips.opened(path):  # It checks the declared sizes.
             pass
     found = dict(_sheets(path))
     sizes = {name: rows.summary["numbers"].sum() for name, rows in found.items()}
