@@ -6,15 +6,12 @@ import os
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, get_args
 
-import numpy as np
-
 from jsr import temperatures
 from jsr.errors import InputError
 from jsr.inference.defaults import Kind, default_for, default_model
 from jsr.inference.loading import BASELINES, load
-from jsr.inference.measured import Measured
+from jsr.inference.measured import Measured, as_floats
 from jsr.inference.model import Model, check_tile
-from jsr.inference.rasters import unmeasured
 from jsr.io.cameras import conditions, dji_sdk
 from jsr.io.cameras.conditions import Overrides
 from jsr.io.raster import Raster
@@ -68,20 +65,7 @@ class Choices:
         if not (own := temperatures.unit_named(page.unit)):
             holds = f"it holds {page.unit}" if page.unit else "it does not say that it holds temperatures"
             raise InputError(f"{holds}, so --unit cannot convert it")
-        values = temperatures.convert(page.pixels.astype(np.float64) * page.gain + page.offset, own, self.unit)
-        # A marker such as 0 would be a reading on the new scale.
-        values[unmeasured(dataclasses.replace(page, alpha=None))] = np.nan
-        pixels = values.astype(np.result_type(page.pixels, np.float32))
-        return dataclasses.replace(
-            page,
-            pixels=pixels,
-            alpha=None if page.alpha is None else (page.alpha > 0).astype(pixels.dtype),
-            nodata=None if page.nodata is None else np.nan,
-            maximum=None,
-            unit=self.unit,
-            gain=1.0,
-            offset=0.0,
-        )
+        return as_floats(page, self.unit, lambda values: temperatures.convert(values, own, self.unit or own))
 
 
 def choose(

@@ -1,7 +1,8 @@
 """The range of an input's readings. A result's own extremes are estimates, and are never shown."""
 
+import dataclasses
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +45,23 @@ def in_its_unit(page: Raster) -> np.ndarray:
     """The first band as (h, w, 1) floats, with NaN in its holes."""
     values = page.pixels[..., :1].astype(np.result_type(page.pixels, np.float32)) * page.gain + page.offset
     return np.where(unmeasured(page)[..., :1], np.nan, values)
+
+
+def as_floats(page: Raster, unit: str, convert: Callable[[np.ndarray], np.ndarray] = np.asarray) -> Raster:
+    """With no gain or offset left to apply. Holes become NaN, as a marker such as 0 might now be a reading."""
+    values = convert(page.pixels.astype(np.float64) * page.gain + page.offset)
+    values[unmeasured(dataclasses.replace(page, alpha=None))] = np.nan
+    pixels = values.astype(np.result_type(page.pixels, np.float32))
+    return dataclasses.replace(
+        page,
+        pixels=pixels,
+        alpha=None if page.alpha is None else (page.alpha > 0).astype(pixels.dtype),
+        nodata=None if page.nodata is None else np.nan,
+        maximum=None,
+        unit=unit,
+        gain=1.0,
+        offset=0.0,
+    )
 
 
 def _of_page(page: Raster) -> Measured | None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from jsr import units
 from jsr.inference.choices import Choices, Recorder, Upscaled
-from jsr.inference.measured import Measured, measure
+from jsr.inference.measured import Measured, as_floats, measure
 from jsr.inference.rasters import upscale_raster
 from jsr.io import formats
 from jsr.io.cameras import conditions
@@ -38,6 +38,8 @@ def upscale_pages(
 ) -> Callable[[Path], Upscaled]:
     """The first page is upscaled now. The function that is returned writes it, and upscales the rest as it goes."""
     model = choices.model_of(pages[0])
+    if not kind.dtypes and _is_packed((packed := pages)[0]):  # Only a map's own format keeps a gain and an offset.
+        pages = Recording(len(packed), lambda index: as_floats(page := packed[index], page.unit))
     pages = formats.convert(pages, kind, model.scale)
     before, measured = pages[0], measure(pages)
     ends = measured or Measured(float(before.pixels.min()), float(before.pixels.max()), "")
@@ -68,12 +70,16 @@ def is_only_a_picture(page: Raster) -> bool:
     return made_for_the_eye and not page.unit and any(kind.name in page.style for kind in formats.PICTURES)
 
 
+def _is_packed(page: Raster) -> bool:
+    return (page.gain, page.offset) != (1, 0)
+
+
 def _remarks(page: Raster, kind: formats.Format, choices: Choices) -> list[str]:
     remarks = [NO_TEMPERATURES] * is_only_a_picture(page)
     if choices.camera.conditions:
         remarks.append("with " + ", ".join(conditions.describe(*each) for each in choices.camera.conditions.items()))
     if page.on_map:
         remarks.append(f"as {kind.suffixes[0]} it loses its place on the map")
-    if (page.gain, page.offset) != (1, 0):
+    if _is_packed(page):
         remarks.append(f"in stored numbers, which mean {page.offset:.10g} + {page.gain:.10g} × number")
     return remarks

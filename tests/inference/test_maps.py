@@ -564,6 +564,15 @@ def test_a_vrt_that_names_a_server_or_code_never_reaches_gdal(tmp_path, monkeypa
         maps.read(write_vrt(tmp_path / "a.vrt", band))
 
 
+def test_a_packed_band_becomes_a_table_in_its_unit(cli, tmp_path):
+    def describe(file):
+        file.scales, file.offsets, file.units = [0.01], [149.0], ["K"]
+
+    path = write_map(tmp_path / "a.tif", ((KELVIN - 149) * 100).round().astype("u2"), describe)
+    assert "loses its place" in cli("upscale", path, "--out", tmp_path / "a.csv").succeeded()
+    np.testing.assert_allclose(block_means(np.loadtxt(tmp_path / "a.csv", delimiter=","), 2), KELVIN[0], atol=0.006)
+
+
 def test_a_changed_tile_is_not_taken_for_done_and_an_old_results_files_go_with_it(cli, tmp_path):
     write_map(tmp_path / "a.tif")
     command = "upscale", write_vrt(tmp_path / "b.vrt", taken_from("a.tif")), "--model=bicubic"
