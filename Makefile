@@ -4,7 +4,7 @@ PYTHON ?= $(or $(call python,$(shell cat .python-version)),$(shell cd / && pytho
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: test demo lint benchmark colab compile-gpu thermal
+.PHONY: test demo lint lint-page benchmark colab compile-gpu thermal
 
 test: $(VENV)/dev-installed
 	$(BIN)/python -m pytest -q -n 2 --dist worksteal
@@ -17,6 +17,10 @@ lint: $(VENV)/dev-installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# The page's JavaScript, CSS and HTML. It needs Node.js.
+lint-page:
+	npx --yes @biomejs/biome@2.6.12 check --error-on-warnings $(ARGS)
 
 benchmark: $(VENV)/dev-installed
 	$(BIN)/python -m benchmarks.run

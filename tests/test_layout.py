@@ -9,7 +9,7 @@ LAYERS = [
     *("version", "errors", "parallel", "runtime", "resampling", "units", "temperatures", "palettes", "probe"),
     *("kernel_cache", "machine", "devices"),
     *("config", "config_files", "ablation", "torch", "models", "io", "data", "backends", "inference", "plots"),
-    *("evaluation", "exporting", "training", "cli", "__main__"),
+    *("evaluation", "exporting", "training", "page", "cli", "__main__"),
 ]
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path

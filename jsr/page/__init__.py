@@ -1,0 +1,1 @@
+"""`jsr serve`: a page in the browser over what the commands call."""

@@ -1,0 +1,92 @@
+"""What the worker does for the page: the calls behind `jsr info`, `jsr upscale` and `jsr merge`."""
+
+import io
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from jsr import units
+from jsr.errors import InputError
+from jsr.inference import previews
+from jsr.inference.api import FilesError, is_mere_text, upscale_files
+from jsr.inference.choices import Choices, choose
+from jsr.inference.defaults import upscale
+from jsr.inference.facts import contents
+from jsr.inference.measured import Measured
+from jsr.inference.plan import Kind
+from jsr.io.maps import open_map
+from jsr.io.raster import Raster, Sensor
+from jsr.page import planes
+
+type Progress = Callable[[float], None]
+
+_THUMBNAIL = 112
+
+
+class MereTextError(InputError):
+    """The file is a note, and no table."""
+
+
+class Description(NamedTuple):
+    kind: Kind
+    frames: int
+    bands: int
+    unit: str
+    measured: Measured | None
+    estimated: bool  # The file is itself a result, so its values were not measured.
+    sensor: Sensor | None
+    facts: list[tuple[str, str]]
+    thumbnail: bytes
+
+
+class Report(NamedTuple):
+    notes: list[str]  # The command's words about the result.
+    keeps_readings: bool
+
+
+def warm_up(progress: Progress) -> None:
+    """Loads the network's compiled code while the user looks for a file."""
+    upscale(np.random.default_rng(0).random((32, 32), np.float32))
+
+
+def describe(progress: Progress, source: Path, choices: Choices) -> Description:
+    try:
+        kind, page, frames, measured, facts = contents(source, choices, _THUMBNAIL)
+    except InputError as error:
+        if is_mere_text(source, error):
+            raise MereTextError("It holds no table.") from None
+        raise
+    if kind == "map":
+        with open_map(source) as opened:
+            frames = sum(not layer.is_alpha for layer in opened.layers)
+    bands = 1 if units.is_colour(page.pixels) else page.pixels.shape[2]
+    sensor = page.sensor and page.sensor._replace(conditions=dict(page.sensor.conditions))
+    estimated = "upscaled" in dict(facts)
+    return Description(kind, frames, bands, page.unit, measured, estimated, sensor, facts, _thumbnail(page))
+
+
+def upscale_file(progress: Progress, source: Path, target: Path, options: Mapping[str, Any]) -> Report:
+    said: list[object] = []
+    try:
+        upscale_files(source, target, say=said.append, progress=lambda _, share: progress(share), **options)
+    except FilesError as error:
+        raise (error.failures or [error])[0] from None
+    notes = str(said[0]).removeprefix(f"{source} → {target} (").removesuffix(")").split("; ")
+    return Report(notes, _keeps_readings(options))
+
+
+def _keeps_readings(options: Mapping[str, Any]) -> bool:
+    model = choose(options["model"], options["scale"]).model_for("sensor")
+    return model.keeps(np.zeros((1, 1, 1), np.float32)) == "readings"
+
+
+def _thumbnail(page: Raster) -> bytes:
+    values = planes.shown(page)
+    colour = values.ndim == 3
+    image = Image.fromarray(values) if colour else previews.paint(values, *previews.shown_range(values[..., None]))
+    image.thumbnail((_THUMBNAIL, _THUMBNAIL))
+    image.save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
