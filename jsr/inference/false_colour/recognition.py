@@ -79,8 +79,9 @@ def recognise(pixels: np.ndarray) -> Palette | None:
     if len(sample.colours) < _FEWEST_SAMPLES or (np.ptp(sample.colours, axis=1) > _VIVID).mean() < 0.03:
         return None
     calm = _calm(sample)
-    starts = _likely_palettes(calm[:: len(calm) // 400 + 1])
-    if (starts or _is_lossless(sample)) and (traced := curves.trace(calm)) is not None:
+    lossless = _is_lossless(sample)
+    starts = _likely_palettes(calm[:: len(calm) // 400 + 1], lossless)
+    if (starts or lossless) and (traced := curves.trace(calm)) is not None:
         starts.append(Palette("", traced))
     if not starts:
         return None
@@ -130,7 +131,7 @@ def _sample(pixels: np.ndarray) -> _Sample:
     index = np.arange(min(_SAMPLES, height * width))
     rows, columns = 1 + index * height // len(index), 1 + (index * (5**0.5 - 1) / 2 % 1 * width).astype(np.intp)
     colours = pixels[rows, columns].astype(np.float32)
-    roughness = sum(norm(pixels[rows + y, columns + x] - colours) for y in (-1, 1) for x in (-1, 1)) / np.float32(4)
+    roughness = np.mean([norm(pixels[rows + y, columns + x] - colours) for y in (-1, 1) for x in (-1, 1)], 0)
     return _Sample(colours[roughness > 0], roughness[roughness > 0])
 
 
@@ -144,10 +145,10 @@ def _calm(sample: _Sample) -> np.ndarray:
 
 def _is_lossless(sample: _Sample) -> bool:
     """Whether the colours repeat as a table's would."""
-    return len(np.unique(sample.colours @ np.float32([65536, 256, 1]))) < len(sample.colours) / 3
+    return len(np.unique(sample.colours @ (65536, 256, 1))) < len(sample.colours) / 3
 
 
-def _likely_palettes(colours: np.ndarray) -> list[Palette]:
+def _likely_palettes(colours: np.ndarray, lossless: bool) -> list[Palette]:
     """At most two known palettes that are worth bending. Most photographs stop here."""
     found = []
     for palette in _known():
@@ -159,7 +160,8 @@ def _likely_palettes(colours: np.ndarray) -> list[Palette]:
     return [
         palette
         for _, palette, levels in nearest
-        if len(levels) > len(colours) / 2 and (gamut := _gamut(palette.curve, levels, 1)) and gamut.leeway() > 0
+        if len(levels) > len(colours) / 2
+        and (lossless or ((gamut := _gamut(palette.curve, levels, 1)) and gamut.leeway() > 0))
     ]
 
 

@@ -58,7 +58,7 @@ def _is_exact(curve: np.ndarray, colours: np.ndarray, smoothed: np.ndarray) -> b
     distances = curves.distance(curve, colours)
     near, edges = distances < _NEAR, curves.distance(curve, smoothed) > 2 * curves.ROUNDING
     exact = distances < curves.ROUNDING
-    return exact.sum() > 0.9 * near.sum() and exact[edges].sum() >= 0.75 * near[edges].sum()
+    return bool(exact.sum() > 0.9 * near.sum() and exact[edges].sum() >= 0.75 * near[edges].sum())
 
 
 def _as_tabulated(curve: np.ndarray, colours: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """The model that upscales a picture's levels, and leaves what is drawn over them to a model of colour."""
 
+import hashlib
+
 import numpy as np
 import scipy
 
@@ -20,6 +22,11 @@ class FalseColour(Model):
     def __init__(self, palette: Palette, levels_model: Model, colour_model: Model) -> None:
         self.palette, self.levels_model, self.colour_model = palette, levels_model, colour_model
         self.name, self.scale = f"{levels_model.name} through the {palette.name} palette", levels_model.scale
+
+    @property
+    def digest(self) -> str:
+        curve = hashlib.sha256(self.palette.curve.tobytes()).hexdigest()[:16]
+        return f"{curve} {self.levels_model.digest} {self.colour_model.digest}"
 
     def _upscale(self, image: np.ndarray, valid: np.ndarray, options: Options) -> np.ndarray:
         if image.dtype != np.uint8 or image.shape[2] != 3:
