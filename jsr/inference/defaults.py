@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from jsr import units
 from jsr.errors import InputError
+from jsr.inference import false_colour
 from jsr.inference.loading import load
 from jsr.inference.model import Model
 from jsr.units import collapse_grey
@@ -33,7 +34,10 @@ def default_model(kind: Kind, scale: int | None) -> str:
 
 
 def default_for(image: np.ndarray, lossy: bool, model_for: Callable[[Kind], Model]) -> Model:
-    return model_for(kind_of(image, lossy))
+    kind = kind_of(image, lossy)
+    if kind == "colour" and (palette := false_colour.recognise(image)):
+        return false_colour.FalseColour(palette, model_for("sensor"), model_for("colour"))
+    return model_for(kind)
 
 
 def upscale(image: ArrayLike, scale: int = 2, *, nodata: float | None = None, keep_readings: bool = True) -> np.ndarray:

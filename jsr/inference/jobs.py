@@ -27,7 +27,7 @@ from jsr.io.raster import Raster
 type Progress = Callable[[Job, int, int], None]  # Pages or frames done, and their total.
 
 _MOST_BYTES_WAITING = 50_000_000
-_FRAMES_A_SECOND = 9  # Of a report's video. It is the rate of most thermal cameras.
+_FRAMES_A_SECOND = 9  # Of a recording's report. It is the rate of most thermal cameras.
 _FIRST_FRAME = "00001.png"
 _ATTACHED = (".aux.xml", ".ovr", ".msk")  # GDAL would apply an old result's to the new one.
 
@@ -155,7 +155,7 @@ class Upscaler:
                 if job.report:
                     _write_frames(target.with_name(job.report.name), frames, pictured)
                 else:
-                    _write_painted(target, frames, pictured, done.after.metadata)
+                    _write_painted(job, target, frames, pictured, done.after.metadata)
             records.seal(target, pictured if job.painted else facts)
         band = " in band 1" * (done.before.pixels.shape[2] > 1)
         measured = [f"{done.measured}{band}"] if done.measured else []
@@ -210,9 +210,12 @@ def _write_frames(path: Path, frames: Iterator[np.ndarray], facts: dict[str, str
         folder.rmdir()
 
 
-def _write_painted(path: Path, frames: Iterator[np.ndarray], facts: dict[str, str], metadata: Metadata) -> None:
+def _write_painted(
+    job: Job, path: Path, frames: Iterator[np.ndarray], facts: dict[str, str], metadata: Metadata
+) -> None:
     if path.suffix.lower() in video.CONTAINERS:
-        return video.write(path, frames, _FRAMES_A_SECOND, videos.as_comment(facts))
+        rate = video.frame_rate(job.source) if job.kind == "video" else _FRAMES_A_SECOND
+        return video.write(path, frames, rate, videos.as_comment(facts))
     picture = Raster(next(frames), record=facts, metadata=metadata)
     if next(frames, None) is not None:
         raise InputError(f"{path.suffix} cannot hold its frames; write .mp4, or give no file for a picture of each")

@@ -97,6 +97,11 @@ def is_lossy(path: Path) -> bool:
         return bool(stream.codec_context.codec.lossy)
 
 
+def frame_rate(path: Path) -> float:
+    with _open(path) as (_, stream):
+        return float(stream.guessed_rate or stream.average_rate or 25)
+
+
 def is_cut_short(path: Path) -> bool:
     """Whether the file ends well before its header says. FFmpeg reads such a file without complaint."""
     with _open(path) as (source, stream):

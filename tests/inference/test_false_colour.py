@@ -14,6 +14,7 @@ from scipy import ndimage
 import jsr
 from jsr.inference.false_colour import FalseColour, recognise, upscaling
 from jsr.inference.model import Bicubic
+from tests.helpers import opened, save, texture
 
 SHARED = Path(os.environ.get("JSR_SHARED", "missing")) / "data"
 needs_data = pytest.mark.skipif(not SHARED.is_dir(), reason="JSR_SHARED is not set")
@@ -180,3 +181,13 @@ def test_real_photographs_and_their_parts_have_no_palette():
         photograph = opened(path)
         parts = [photograph, *(photograph[at : at + 96, at : at + 96] for at in (0, 60, 120, 180))]
         assert not any(map(recognise, parts)), path.name
+
+
+def test_the_command_and_python_undo_a_palette_unless_a_model_is_named(cli, tmp_path):
+    picture = matplotlib.colormaps["inferno"](texture(48, 64), bytes=True)[..., :3]
+    assert "through the inferno palette" in cli("upscale", save(tmp_path / "a.png", picture)).succeeded()
+    np.testing.assert_array_equal(opened(tmp_path / "a_x2.png"), jsr.upscale(picture))
+    assert (
+        "palette"
+        not in cli("upscale", tmp_path / "a.png", "--model=ldasr-x2", "--overwrite").succeeded().split("(")[-1]
+    )
