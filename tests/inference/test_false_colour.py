@@ -14,7 +14,7 @@ from scipy import ndimage
 import jsr
 from jsr.inference.false_colour import FalseColour, recognise, upscaling
 from jsr.inference.model import Bicubic
-from tests.helpers import opened, save, texture
+from tests.helpers import save, texture
 
 SHARED = Path(os.environ.get("JSR_SHARED", "missing")) / "data"
 needs_data = pytest.mark.skipif(not SHARED.is_dir(), reason="JSR_SHARED is not set")

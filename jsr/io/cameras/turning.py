@@ -11,7 +11,8 @@ from jsr.io.raster import MAX_PIXELS, upright
 _SIDE = 48  # Both are compared as squares of this side.
 _ZOOMS = (1, 1.25, 1.6, 2, 3, 4)  # The picture may show only the data's middle.
 _LEVEL, _SIDEWAYS = (1, 2, 3, 4), (6, 8, 5, 7)  # EXIF's orientations, with the usual ones first.
-_BETTER, _FAR_BETTER, _SAME_SCENE = 0.1, 0.2, 0.33  # Correlations. Unrelated scenes reach about 0.26.
+# Correlations. Unrelated scenes reach about 0.26.
+_BETTER, _FAR_BETTER, _SAME_SCENE, _BEYOND_DOUBT = 0.1, 0.2, 0.33, 0.6
 
 
 def to_match(values: np.ndarray, picture: Image.Image) -> int:
@@ -25,6 +26,8 @@ def to_match(values: np.ndarray, picture: Image.Image) -> int:
     try:
         shown = _edges(np.asarray(picture.convert("RGB").resize((_SIDE, _SIDE), Image.Resampling.BOX), np.float32))
     except OSError:  # The data is whole, though its picture is not.
+        return choices[0]
+    if not sideways and np.vdot(_edges(_middle(values, 1)), shown).real > _BEYOND_DOUBT:
         return choices[0]
     views = [_middle(values, zoom) for zoom in _ZOOMS]
     alike = {way: max(np.vdot(_edges(upright(view, way)), shown).real for view in views) for way in choices}
