@@ -16,6 +16,7 @@ from jsr.inference.previews import paint
 from jsr.io.raster import Raster
 
 type Span = tuple[float, float]
+type _Box = tuple[float, float, float, float]  # Left, top, right and bottom.
 
 LONGEST_MAP_SIDE = 2560
 _LEAST_SIDE = 480
@@ -89,23 +90,36 @@ def report(page: Raster, look: Look, measured: Measured | None, legend: Legend |
 def _draw_markers(image: Image.Image, legend: Legend, em: int) -> None:
     """White on black, which shows on any palette."""
     draw, font, line = ImageDraw.Draw(image), ImageFont.load_default(em), max(em // 12, 1)
-    zoom_y, zoom_x = image.height / legend.shape[0], image.width / legend.shape[1]
+    zoom_y, zoom_x, arm = image.height / legend.shape[0], image.width / legend.shape[1], em * 0.6
+    outlines: list[_Box] = []
     for marker in legend.markers:
-        x, y, arm = marker.x * zoom_x, marker.y * zoom_y, em * 0.6
+        x, y = marker.x * zoom_x, marker.y * zoom_y
         if marker.kind == "box":
             right, bottom = x + marker.width * zoom_x, y + marker.height * zoom_y
             strokes = [(x, y, right, y), (right, y, right, bottom), (x, bottom, right, bottom), (x, y, x, bottom)]
-            left, top = x, y - 1.3 * em
+            outlines.append((x, y, right, bottom))
         else:  # The middle stays free, as that is the pixel to see.
             ways = ((1, 0), (-1, 0), (0, 1), (0, -1))
             strokes = [(x + dx * arm / 3, y + dy * arm / 3, x + dx * arm, y + dy * arm) for dx, dy in ways]
-            left, top = x + arm, y - arm - em
+            outlines.append((x - arm, y - arm, x + arm, y + arm))
         for colour, width in (("black", 3 * line), ("white", line)):
             for stroke in strokes:
                 draw.line(stroke, colour, width)
-        left = max(min(left, image.width - font.getlength(marker.name) - 2 * line), 2 * line)
-        top = top if top > 0 else y + arm
-        draw.text((left, top), marker.name, "white", font, stroke_width=2 * line, stroke_fill="black")
+    taken = list(outlines)
+    for marker, outline in zip(legend.markers, outlines, strict=True):
+        taken.append(place := _beside(outline, font.getlength(marker.name) + 4 * line, 1.3 * em, taken, image.size))
+        draw.text((place[0] + 2 * line, place[1]), marker.name, "white", font, stroke_width=2 * line, stroke_fill=0)
+
+
+def _beside(outline: _Box, width: float, height: float, taken: Sequence[_Box], room: tuple[int, int]) -> _Box:
+    """The place for a label, above or below its marker, that covers least."""
+
+    def covered(place: _Box) -> float:
+        return sum(math.prod(max(min(place[a + 2], o[a + 2]) - max(place[a], o[a]), 0) for a in (0, 1)) for o in taken)
+
+    lefts = [min(max(left, 0), room[0] - width) for left in (outline[0], outline[2] - width)]
+    tops = [min(max(top, 0), room[1] - height) for top in (outline[1] - height, outline[3])]
+    return min(((left, top, left + width, top + height) for top in tops for left in lefts), key=covered)
 
 
 def _with_table(picture: Image.Image, table: Sequence[Sequence[str]], em: int) -> Image.Image:

@@ -30,6 +30,10 @@ def items_in(folder: Path) -> list[Item]:
     """One for each file that the command would upscale, fail on or pass over, if it were given the folder."""
     items = [Item(folder, path, failure=Failure(words)) for path, words in _take_out_strays(folder)]
     plan = make_plan([str(folder)], None, _PLANNED_SCALE)
+    for loose in [path for path in plan.passed_over if path.parent == folder]:  # As if named to the command.
+        if jobs := make_plan([str(loose)], None, _PLANNED_SCALE).jobs:
+            plan.jobs.extend(jobs)
+            plan.passed_over.remove(loose)
     for job in plan.jobs:
         stem = job.target.stem.removesuffix(f"_x{_PLANNED_SCALE}")
         items.append(Item(folder, job.source, stem, job.target.suffix))
@@ -39,6 +43,8 @@ def items_in(folder: Path) -> list[Item]:
     for path in set(find_files(folder, lambda _: True)) - {item.source for item in items}:
         if failure := next((str(each) for each in plan.failures if f"{path} " in str(each)), None):
             items.append(Item(folder, path, failure=Failure(failure)))
+    if not items:
+        raise InputError("There are no images, tables or videos in that.")
     return sorted(items, key=lambda item: item.source)
 
 

@@ -59,7 +59,7 @@ class Projector:
     def __init__(self, scratch: Path) -> None:
         self._scratch, self._lock = scratch, threading.Lock()
         self._kept: collections.OrderedDict[tuple[str, int], Plane] = collections.OrderedDict()
-        self._pages = functools.lru_cache(4)(_pages)
+        self._pages = functools.lru_cache(2)(_pages)
 
     def plane(self, film: Input | Result, index: int) -> Plane:
         source = film if isinstance(film, Input) else film.source

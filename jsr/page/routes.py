@@ -51,7 +51,7 @@ def application(space: Workspace) -> Starlette:
         return await _upload(space, request)
 
     def refuse(_: Request, error: Exception) -> Response:
-        status = {GoneError: 404, TooLargeError: 413}.get(type(error), 400)
+        status = 404 if isinstance(error, GoneError) else 413 if isinstance(error, TooLargeError) else 400
         words = f"{error.strerror}." if isinstance(error, OSError) else str(error)
         return JSONResponse({"error": views.plainly(words, space.folder)}, status)
 
@@ -92,7 +92,7 @@ def _declared_size(request: Request, limit: int) -> int:
     if "transfer-encoding" in request.headers:
         raise InputError("The request does not declare its size.")
     if (size := int(request.headers.get("content-length", 0))) > limit:
-        raise TooLargeError(f"It is larger than the limit of {limit / 10**9:g} GB. `jsr upscale` has no such limit.")
+        raise TooLargeError(f"It is larger than the limit of {limit:,} bytes.")
     return size
 
 

@@ -52,9 +52,9 @@ class Runner(threading.Thread):
         try:
             choices = choose(settings=dict(recipe.conditions), sdk=self._space.dji_sdk)
             description = self._run(item, recipe, tasks.describe, item.source, choices)
-            made = Input(item.source, choices, description)
+            made = Input(item.source, choices, description) if description else Failure("It holds no table.", True)
         except JsrError as error:
-            made = Failure(str(error), skipped=isinstance(error, tasks.MereTextError))
+            made = Failure(str(error))
         with self._space.changing():
             item.inputs[recipe.conditions] = made
             if isinstance(made, Input) and not recipe.conditions:

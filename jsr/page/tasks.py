@@ -12,9 +12,10 @@ from jsr import units
 from jsr.errors import InputError
 from jsr.inference import previews
 from jsr.inference.api import FilesError, is_mere_text, upscale_files
-from jsr.inference.choices import Choices, choose
+from jsr.inference.choices import Choices
 from jsr.inference.defaults import upscale
 from jsr.inference.facts import contents
+from jsr.inference.loading import load
 from jsr.inference.measured import Measured
 from jsr.inference.plan import Kind
 from jsr.io.maps import open_map
@@ -24,10 +25,6 @@ from jsr.page import planes
 type Progress = Callable[[float], None]
 
 _THUMBNAIL = 112
-
-
-class MereTextError(InputError):
-    """The file is a note, and no table."""
 
 
 class Description(NamedTuple):
@@ -52,12 +49,13 @@ def warm_up(progress: Progress) -> None:
     upscale(np.random.default_rng(0).random((32, 32), np.float32))
 
 
-def describe(progress: Progress, source: Path, choices: Choices) -> Description:
+def describe(progress: Progress, source: Path, choices: Choices) -> Description | None:
+    """None for a text file that holds no table."""
     try:
         kind, page, frames, measured, facts = contents(source, choices, _THUMBNAIL)
     except InputError as error:
         if is_mere_text(source, error):
-            raise MereTextError("It holds no table.") from None
+            return None
         raise
     if kind == "map":
         with open_map(source) as opened:
@@ -79,8 +77,9 @@ def upscale_file(progress: Progress, source: Path, target: Path, options: Mappin
 
 
 def _keeps_readings(options: Mapping[str, Any]) -> bool:
-    model = choose(options["model"], options["scale"]).model_for("sensor")
-    return model.keeps(np.zeros((1, 1, 1), np.float32)) == "readings"
+    """Whether the model that the user chose, if any, would keep those of temperatures."""
+    name = options["model"]
+    return not name or load(name, options["scale"]).keeps(np.zeros((1, 1, 1), np.float32)) == "readings"
 
 
 def _thumbnail(page: Raster) -> bytes:

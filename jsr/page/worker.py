@@ -100,8 +100,10 @@ def _serve(pipe: Any, folder: Path) -> None:
 def _attempt(task: Callable[..., Any], *arguments: Any) -> tuple[str, Any]:
     try:
         return "done", task(*arguments)
-    except (Stopped, JsrError) as error:
-        return "raised", error
+    except Stopped as stopped:
+        return "raised", stopped
+    except JsrError as error:
+        return "raised", InputError(str(error))  # Not every kind can be pickled.
     except Exception as error:
         traceback.print_exc()
         return "raised", InputError(f"{type(error).__name__}: {error}")

@@ -34,7 +34,9 @@ function remarks({ note, facts, keepsReadings }) {
 }
 
 function lines({ name, facts, result }) {
-  const made = result ? [["result", [result.name, ...result.notes].join("\n")]] : [];
+  const said = facts.flatMap(([, words]) => words.split(/[;,] /));
+  const news = result?.notes.filter((note) => !note.split(", ").every((part) => said.includes(part)));
+  const made = result ? [["result", [result.name, ...news].join("\n")]] : [];
   return [["name", name], ...facts.filter(([title]) => !REMARKS.includes(title)), ...made];
 }
 

@@ -4,13 +4,14 @@ import { $, ARROWS, element, icon, keyed, write } from "./dom.js";
 import { act, editSettings, isBusy, state, subscribe } from "./store.js";
 import { baseName, counted } from "./words.js";
 
-const STATUSES = { waiting: "Waiting", cancelled: "Cancelled", failed: "Failed", skipped: "Passed over" };
+const STATUSES = { waiting: "Waiting", cancelled: "Cancelled", skipped: "Passed over" };
 
 const list = $("#file-list");
 let selected = null;
 
-function statusOf({ status, progress, frames, kind, burst }) {
+function statusOf({ status, progress, frames, kind, burst, failure, name }) {
   if (status === "working") return progress ? `Working, ${Math.floor(progress * 100)} %` : "Working…";
+  if (status === "failed") return `Failed: ${failure.replace(`${name} cannot be read: `, "")}`;
   if (status !== "done") return STATUSES[status];
   if (burst) return `Merged ×${state.settings.scale}`;
   return `Done ×${state.settings.scale}${frames > 1 ? ` · ${counted(frames, kind === "map" ? "layer" : "frame")}` : ""}`;
@@ -78,7 +79,10 @@ function showBatch(items) {
   document.title = busy ? `${total - busy} of ${total} · jsr` : "jsr";
 }
 
+let listed = {};
 subscribe(({ items, settings }) => {
+  if (items === listed.items && settings === listed.settings) return; // A marker is being dragged.
+  listed = { items, settings };
   for (const part of document.querySelectorAll(".with-files")) part.hidden = !items.length;
   $("#welcome").hidden = items.length > 0;
   keyed(list, items, (item) => item.id, create, update);

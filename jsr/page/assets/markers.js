@@ -1,6 +1,7 @@
 // Spots and boxes over the picture: making, moving and removing them.
 
 import { $, ARROWS, clamp, drag, element, keyed, write } from "./dom.js";
+import { arrange } from "./labels.js";
 import { onReadings, readingOf, refresh } from "./readings.js";
 import { scene } from "./scene.js";
 import { editCurrent, state } from "./store.js";
@@ -90,8 +91,8 @@ function update(node, marker) {
   const isBox = marker.kind === "box";
   const place = isBox || marker.kind === "spot" ? marker : found;
   node.hidden = !place;
-  if (!place) return;
-  const cut = ([x, y]) => [clamp(x, -10 * BEYOND, view.width + 10 * BEYOND), clamp(y, -BEYOND, view.height + BEYOND)];
+  if (!place) return null;
+  const cut = ([x, y]) => [clamp(x, -BEYOND, view.width + BEYOND), clamp(y, -BEYOND, view.height + BEYOND)];
   const [left, top] = cut(toScreen(place.x, place.y));
   const [right, bottom] = isBox ? cut(toScreen(place.x + place.width, place.y + place.height)) : [left, top];
   Object.assign(node.style, {
@@ -99,15 +100,17 @@ function update(node, marker) {
     width: `${right - left}px`,
     height: `${bottom - top}px`,
   });
-  node.classList.toggle("near-right", left > view.width - 140 && left < view.width);
-  node.classList.toggle("near-top", top < 28 && top > 0);
   const value = found?.measured ? `${isBox ? "max " : ""}${scene.words.withUnit(found.measured[2])}` : "";
   write($("b", node), value);
   node.ariaLabel = `${marker.name} ${value}`;
+  return { label: $(".label", node), left, top, right, bottom, isBox };
 }
 
 function show() {
-  keyed($("#markers"), scene.hasValues ? all() : [], (marker) => marker.name, create, update);
+  const shown = [];
+  const place = (node, marker) => shown.push(update(node, marker));
+  keyed($("#markers"), scene.hasValues ? all() : [], (marker) => marker.name, create, place);
+  arrange(shown.filter(Boolean));
 }
 onReadings(show);
 onMove(show);

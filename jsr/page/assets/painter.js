@@ -88,7 +88,10 @@ function drawValues(picture, { left, top, right, bottom }) {
       context.strokeStyle = "#0002";
       context.strokeRect(...cell);
       context.fillStyle = 0.3 * red + 0.59 * green + 0.11 * blue > 135 ? "#000" : "#fff";
-      context.fillText(mark + scene.words.figure(value), cell[0] + cell[2] / 2, cell[1] + cell[3] / 2, cell[2] - 4);
+      const text = mark + scene.words.figure(value);
+      const [middle, half] = [(x + 0.5) / scale, context.measureText(text).width / 2 / view.zoom / devicePixelRatio];
+      if (middle - half < left || middle + half > right) continue; // Half a number would read as another.
+      context.fillText(text, cell[0] + cell[2] / 2, cell[1] + cell[3] / 2, cell[2] - 4);
     }
   }
 }

@@ -31,13 +31,16 @@ $("#model").addEventListener("change", ({ target }) => editSettings({ model: tar
 
 let refusal = null; // Of the last value that was typed, with its field and its file.
 
-function setConditions(conditions, name) {
+async function setConditions(conditions, name) {
   const { id } = state.current;
   refusal = null;
-  act("PATCH", `items/${id}`, { conditions }, (error) => {
+  await act("PATCH", `items/${id}`, { conditions }, (error) => {
     if (error instanceof Refusal) refusal = { id, name, words: capital(error.message) };
     else complain(error);
   });
+  if (!refusal) return;
+  fields.find((field) => field.name === name).label.after($("#condition-error"));
+  $("#condition-error").scrollIntoView({ block: "nearest" });
 }
 
 const fields = Object.entries(constants.conditions).map(([name, ownUnit]) => {

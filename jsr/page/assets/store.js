@@ -3,7 +3,7 @@
 import { coalesced, json, Refusal } from "./api.js";
 import { $, toast } from "./dom.js";
 
-const BUSY_POLL = 100;
+const BUSY_POLL = 80;
 const IDLE_POLL = 1500;
 
 export let state = await json("GET", "state");
@@ -13,6 +13,9 @@ let timer;
 const listeners = new Set();
 
 export const isBusy = (item) => item.status === "waiting" || item.status === "working";
+
+/** A long list costs more to send, so it is asked for less often. */
+const pollTime = (items) => (items.some(isBusy) ? BUSY_POLL : IDLE_POLL) + items.length / 2;
 
 export function subscribe(listener) {
   listeners.add(listener);
@@ -38,7 +41,7 @@ function exchange(method, path, body) {
       confirmed = fresh ?? confirmed;
       return Boolean(fresh);
     } finally {
-      timer = setTimeout(poll, confirmed.items.some(isBusy) ? BUSY_POLL : IDLE_POLL);
+      timer = setTimeout(poll, pollTime(confirmed.items));
     }
   });
   turn = answer.catch(() => {});

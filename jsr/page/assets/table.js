@@ -6,6 +6,7 @@ import { removeMarker } from "./markers.js";
 import { onReadings, readingOf } from "./readings.js";
 import { scene } from "./scene.js";
 import { editSettings, state } from "./store.js";
+import { fit, visit } from "./viewport.js";
 
 const WHOLE = { name: "Whole picture", kind: "whole" };
 const HEADING = { name: "", kind: "heading" };
@@ -15,7 +16,15 @@ const showUnit = radios($("#unit"), Object.keys(constants.conversions), String, 
 function create({ name, kind }) {
   const cells = (tag, ...texts) => texts.map((text) => element(tag, {}, text));
   if (kind === "heading") return element("thead", {}, element("tr", {}, ...cells("th", "", "Min", "Mean", "Max")));
-  const title = element("div", {}, name, element("span"));
+  const show = element("button", { type: "button", class: "link", title: "Show it in the picture" }, name);
+  const title = element("div", {}, show, element("span"));
+  show.addEventListener("click", () => {
+    const found = readingOf(name);
+    if (kind === "whole") fit();
+    else if (kind === "box" && found)
+      visit(found.x + found.width / 2, found.y + found.height / 2, found.width, found.height);
+    else if (found) visit(found.x, found.y, 1, 1);
+  });
   if (kind !== "whole") {
     const remove = element(
       "button",

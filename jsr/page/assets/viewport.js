@@ -93,6 +93,12 @@ export function zoomBy(factor, at = [view.width / 2, view.height / 2], smoothly 
   (smoothly ? glide : move)(to);
 }
 
+/** Close enough to see single pixels, or to fill the view with a box. */
+export function visit(x, y, width, height) {
+  const zoom = allowed(Math.min((0.7 * view.width) / width, (0.7 * view.height) / height, Math.max(view.zoom, 24)));
+  glide({ x, y, zoom });
+}
+
 /** Brings a place into view, if it is not. */
 export function reveal(x, y) {
   const [left, top] = toScreen(x, y);
