@@ -12,13 +12,16 @@ if TYPE_CHECKING:
     from jsr.evaluation.api import evaluate
     from jsr.exporting.formats import export
     from jsr.inference.api import upscale_files
+    from jsr.inference.bursts.api import merge
+    from jsr.inference.bursts.files import merge_files
     from jsr.inference.defaults import upscale
     from jsr.inference.loading import load
     from jsr.training.api import train
 
 __all__ = [
     "InputError", "JsrError", "JsrWarning", "__version__",
-    "command", "evaluate", "export", "load", "loss", "network", "train", "upscale", "upscale_files",
+    "command", "evaluate", "export", "load", "loss", "merge", "merge_files", "network",
+    "train", "upscale", "upscale_files",
 ]  # fmt: skip
 
 _HOMES = {
@@ -27,6 +30,8 @@ _HOMES = {
     "export": "jsr.exporting.formats",
     "load": "jsr.inference.loading",
     "loss": "jsr.config.registry",
+    "merge": "jsr.inference.bursts.api",
+    "merge_files": "jsr.inference.bursts.files",
     "network": "jsr.config.registry",
     "train": "jsr.training.api",
     "upscale": "jsr.inference.defaults",

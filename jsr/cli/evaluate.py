@@ -26,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=("bicubic", "bd", "camera", "sensor"),
         help="how LR images are made (default: as in the model's training)",
     )
+    add("--burst", type=int, metavar="N", help="also score `jsr merge`, on N shaken frames made from each image")
     add("--scale", type=int, metavar="N", help="only needed without a network")
     add("--self-ensemble", action="store_true", help="networks average their answers over eight flips and turns")
     add(
@@ -49,6 +50,6 @@ def run(arguments: argparse.Namespace) -> int:
     from jsr.evaluation.api import evaluate
 
     options = ("lr", "degradation", "scale", "self_ensemble", "keep_readings", "protocol", "peak", "json", "picture")
-    chosen = {name: getattr(arguments, name) for name in (*options, "report")}
+    chosen = {name: getattr(arguments, name) for name in (*options, "report", "burst")}
     print(evaluate(arguments.model, arguments.data, **chosen))
     return 0

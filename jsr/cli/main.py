@@ -11,11 +11,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import jsr
-from jsr.cli import ablate, check, evaluate, export, info, inspect, serve, train, upscale
+from jsr.cli import ablate, check, evaluate, export, info, inspect, merge, serve, train, upscale
 from jsr.errors import InputError, JsrError, JsrWarning
 
 _COMMANDS = {
     "upscale": upscale,
+    "merge": merge,
     "serve": serve,
     "train": train,
     "eval": evaluate,

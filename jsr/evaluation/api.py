@@ -18,6 +18,7 @@ from jsr.evaluation.comparison import Contest
 from jsr.evaluation.outputs import is_outputs_folder
 from jsr.evaluation.protocol import Protocol
 from jsr.evaluation.report import PAGE, Report
+from jsr.inference.bursts.merger import MOST_FRAMES
 from jsr.inference.model import Model
 from jsr.inference.previews import before_and_after, save_picture
 from jsr.io.files import write_text
@@ -44,6 +45,7 @@ def evaluate(
     *,
     lr: Name | Iterable[Name] | None = None,
     degradation: Degradation | None = None,
+    burst: int | None = None,
     scale: int | None = None,
     self_ensemble: bool = False,
     keep_readings: bool | None = None,
@@ -63,9 +65,15 @@ def evaluate(
         raise InputError(f"There are {len(sources)} sets and {len(partners)} --lr folders; give one for each.")
     if degradation not in (None, *DEGRADATIONS) or protocol not in ("standard", "matlab-y"):
         raise InputError(f"Use a degradation among {', '.join(DEGRADATIONS)}, and the protocol standard or matlab-y.")
+    if burst is not None and not 2 <= burst <= MOST_FRAMES:
+        raise InputError(f"--burst is {burst}; use 2 to {MOST_FRAMES} frames.")
+    if burst and (partners or degradation not in (None, "sensor")):
+        raise InputError("--burst makes its own LR images; leave out --lr and --degradation.")
     page = Report(report) if report else None
     contests = []
     for each, models in comparison.open_contestants(names, scale, self_ensemble).items():
+        if burst:
+            models, degradation = comparison.with_bursts(models, burst), "sensor"
         made_by = degradation or ("bicubic" if partners else comparison.usual_degradation(models))
         contests += [
             comparison.prepare(models, source, folder, made_by, Protocol(each, protocol, peak), keep_readings, subset)
@@ -83,7 +91,7 @@ def evaluate(
                     page.add(contest, pair, results)
                 bar.update()
 
-    scores = _summarise(contests, sources[0] if len(names) == len(sources) == 1 else "")
+    scores = _summarise(contests, sources[0] if len(names) == len(sources) == 1 and not burst else "")
     if json:
         write_text(json, dumps(scores, indent=1, allow_nan=False) + "\n")
     if picture and sample:

@@ -13,7 +13,8 @@ from jsr.data.degradations import has_readings
 from jsr.data.pairing import bare_name
 from jsr.data.sources import Pair, Reader, open_source, read_each
 from jsr.errors import InputError
-from jsr.evaluation import thermometry
+from jsr.evaluation import bursts, thermometry
+from jsr.evaluation.bursts import Merging
 from jsr.evaluation.outputs import Outputs, is_outputs_folder
 from jsr.evaluation.protocol import Protocol
 from jsr.evaluation.scoring import Scores
@@ -23,7 +24,7 @@ from jsr.inference.model import Bicubic, Learned, Model, Network
 
 _MOST_BYTES_KEPT = 500_000_000  # A larger set is read again for scoring.
 
-Contestant = Model | Outputs
+Contestant = Model | Outputs | Merging
 
 
 class Contest(NamedTuple):
@@ -45,6 +46,8 @@ class Contest(NamedTuple):
 
 
 def label(model: Contestant) -> str:
+    if isinstance(model, Merging):
+        return f"{label(model.model)}, {model.count} frames merged"
     return model.name + " with self-ensemble" * (isinstance(model, Learned) and model.self_ensemble)
 
 
@@ -68,6 +71,15 @@ def open_contestants(names: Sequence[Any], scale: int | None, self_ensemble: boo
     return by_scale
 
 
+def with_bursts(contestants: Sequence[Contestant], count: int) -> list[Contestant]:
+    """Each model gets a partner that merges, which comes first. Bicubic gets one only if it is alone."""
+    if folders := [each.name for each in contestants if isinstance(each, Outputs)]:
+        raise InputError(f"{folders[0]} holds results for other LR images than those of --burst; leave one out.")
+    models = [each for each in contestants if isinstance(each, Model)]
+    chosen = [model for model in models if not isinstance(model, Bicubic)] or models
+    return [*(Merging(model, count) for model in chosen), *models]
+
+
 def usual_degradation(contestants: Sequence[Contestant]) -> Degradation:
     """The one that the networks were trained for."""
     kinds = {model.config.data.degradation for model in contestants if isinstance(model, Network)}
@@ -88,19 +100,24 @@ def prepare(
     """Every file is read first, so that a bad one is named before the slow part. `subset` is one of `sets_in`."""
     readers = open_source(source, contestants[0].scale, lr, degradation=degradation, subset=subset)
     source = os.path.join(source, subset) if subset else source
+    burst = isinstance(contestants[0], Merging)
+
+    def read(reader: Reader) -> list[Pair]:
+        return [bursts.with_first_frame(pair) for pair in reader()] if burst else reader()
+
     names, kept, size = [], [], 0
-    for pair in read_each(Reader.__call__, readers):
+    for pair in read_each(read, readers):
         protocol.check(pair)
         names.append(pair.name)
         if (size := size + pair.lr.nbytes + pair.hr.nbytes) <= _MOST_BYTES_KEPT:
             kept.append(pair)
     kept = kept if len(kept) == len(names) else []
     scores = [Scores(protocol, []) for _ in contestants]
-    made = "real pairs" if lr else degradation
+    made = bursts.DEGRADATION if burst else "real pairs" if lr else degradation
     keep_readings = has_readings(degradation, bool(lr)) if keep_readings is None else keep_readings
 
     def pairs() -> Iterator[Pair]:
-        return iter(kept) if kept else read_each(Reader.__call__, readers)
+        return iter(kept) if kept else read_each(read, readers)
 
     return Contest(source, made, contestants, scores, names, pairs, keep_readings, subset)
 
@@ -110,13 +127,13 @@ def run(contest: Contest) -> Iterator[tuple[Pair, list[np.ndarray]]]:
     scale = contest.contestants[0].scale
     bare = {bare_name(re.sub(r" page \d+$", "", name), scale) for name in contest.names}
 
+    def result(model: Contestant, pair: Pair) -> np.ndarray:
+        if isinstance(model, Model):
+            return model.upscale(pair.lr, keep_readings=contest.keep_readings)
+        return model.result(pair) if isinstance(model, Merging) else model.result(pair, contest.source, bare)
+
     def results(pair: Pair) -> tuple[Pair, list[np.ndarray]]:
-        return pair, [
-            model.result(pair, contest.source, bare)
-            if isinstance(model, Outputs)
-            else model.upscale(pair.lr, keep_readings=contest.keep_readings)
-            for model in contest.contestants
-        ]
+        return pair, [result(model, pair) for model in contest.contestants]
 
     def measure(found: tuple[Pair, list[np.ndarray]]) -> Any:
         pair, images = found

@@ -8,13 +8,12 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from jsr import palettes
 from jsr.errors import InputError, first_few
 from jsr.inference.choices import choose
 from jsr.inference.jobs import FINISHED, Outcome, Upscaler
 from jsr.inference.model import Model
 from jsr.inference.plan import Job, make_plan
-from jsr.inference.reports import Look, parse_span
+from jsr.inference.reports import choose_look
 from jsr.io.tables import NotATableError
 
 type Name = str | os.PathLike[str]
@@ -37,6 +36,7 @@ def upscale_files(
     scale: int | None = None,
     preview: bool = False,
     overwrite: bool = False,
+    neighbours: int = 0,
     self_ensemble: bool = False,
     keep_readings: bool = True,
     nodata: float | None = None,
@@ -59,12 +59,8 @@ def upscale_files(
     file and then a summary, and `progress` the file in hand and the share of all work that is done.
     """
     conditions = dict(emissivity=emissivity, reflected=reflected, distance=distance, humidity=humidity, air=air)
-    choices = choose(model, scale, self_ensemble, tile, nodata, keep_readings, unit, conditions, dji_sdk)
-    look = None
-    if palette is not None or span is not None:
-        look = Look(palette or palettes.NAMES[0], parse_span(span))
-        palettes.colours(look.palette)  # Refuses an unknown one.
-    names = [os.fspath(name) for name in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
+    choices = choose(model, scale, self_ensemble, tile, nodata, keep_readings, unit, conditions, dji_sdk, neighbours)
+    look, names = choose_look(palette, span), listed(inputs)
     plan = make_plan(
         names, out if out is None else os.fspath(out), choices.model_for("sensor").scale, preview, bool(look)
     )
@@ -87,6 +83,10 @@ def upscale_files(
     if tally.failures or not tally.written:
         raise FilesError(tally.failures, tally.written)
     return tally.written
+
+
+def listed(inputs: Name | Iterable[Name]) -> list[str]:
+    return [os.fspath(name) for name in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
 
 
 def is_mere_text(source: Path, error: InputError) -> bool:

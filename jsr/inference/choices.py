@@ -8,6 +8,7 @@ from typing import NamedTuple, get_args
 
 from jsr import temperatures
 from jsr.errors import InputError
+from jsr.inference.bursts.neighbours import check_neighbours
 from jsr.inference.defaults import Kind, default_for, default_model
 from jsr.inference.loading import BASELINES, load
 from jsr.inference.measured import Measured, as_floats
@@ -38,6 +39,7 @@ class Choices:
     keep_readings: bool = True
     unit: str | None = None
     camera: Overrides = dataclasses.field(default_factory=Overrides)
+    neighbours: int = 0  # How many frames on either side help each frame of a recording.
 
     @functools.cached_property
     def _load(self) -> Callable[..., Model]:
@@ -48,7 +50,7 @@ class Choices:
         """All that a result depends on, beside its input."""
         models = [self.model_for(kind).digest for kind in get_args(Kind.__value__)]
         camera = sorted(self.camera.conditions.items()), bool(self.camera.dji_sdk)
-        return models, bool(self.model), self.nodata, self.keep_readings, self.unit, camera
+        return models, bool(self.model), self.nodata, self.keep_readings, self.unit, camera, self.neighbours
 
     def model_for(self, kind: Kind) -> Model:
         return self._load(self.model or default_model(kind, self.scale))
@@ -78,13 +80,15 @@ def choose(
     unit: str | None = None,
     settings: Mapping[str, float | str | None] = {},
     sdk: str | os.PathLike[str] | None = None,
+    neighbours: int = 0,
 ) -> Choices:
     """From the settings as users give them."""
     check_tile(tile)
+    check_neighbours(neighbours)
     if scale is None and (model is None or str(model).lower() in BASELINES):
         scale = 2
     if unit is not None and not temperatures.unit_named(unit):
         raise InputError(f"--unit is {unit}; use C, F or K.")
     camera = Overrides(conditions.parse(settings), dji_sdk.find(sdk))
     nodata, unit = None if nodata is None else float(nodata), unit and temperatures.unit_named(unit)
-    return Choices(model, scale, self_ensemble, tile, nodata, keep_readings, unit, camera)
+    return Choices(model, scale, self_ensemble, tile, nodata, keep_readings, unit, camera, neighbours)

@@ -12,6 +12,7 @@ import numpy as np
 from jsr import parallel
 from jsr.errors import InputError
 from jsr.inference import maps, previews, records, reports, videos
+from jsr.inference.bursts import neighbours
 from jsr.inference.choices import Choices, Upscaled
 from jsr.inference.measured import Measured, measure, widest
 from jsr.inference.pages import open_pages, upscale_pages
@@ -85,17 +86,28 @@ class Upscaler:
             else measure(open_pages(job.source, self.choices))
         )
 
-    def _open(self, job: Job) -> _Opened | Outcome:
+    def run_on(self, job: Job, page: Raster, action: str) -> Outcome:
+        """For one page that has been read already. Finished work is done again."""
+        with naming(job.source, f"{action} to {job.target}"):
+            outcome = self._upscale(job, self._marks(job)[0]._replace(pages=[page]), lambda *_: None)
+            return outcome if isinstance(outcome, Outcome) else outcome(job)
+
+    def _marks(self, job: Job) -> tuple[_Opened, bool]:
+        """With them comes whether the work is finished."""
         sources = map_files.inputs_of(job.source) if job.kind == "map" else [job.source]
         mark = records.mark(sources, self.choices.essentials)
         pictures_mark = records.mark([], mark, self.look)
         marks = {job.target: pictures_mark if job.painted else mark} | dict.fromkeys(job.pictures, pictures_mark)
         finished = [self._is_finished(job, path, wanted) for path, wanted in marks.items()]
-        if all(finished):
+        return _Opened(mark, pictures_mark, None), all(finished)
+
+    def _open(self, job: Job) -> _Opened | Outcome:
+        opened, finished = self._marks(job)
+        if finished:
             return FINISHED
         if job.source.stat().st_size > _MOST_BYTES_WAITING or job.kind != "pages":  # These wait for their turn.
-            return _Opened(mark, pictures_mark, None)
-        return _Opened(mark, pictures_mark, open_pages(job.source, self.choices))
+            return opened
+        return opened._replace(pages=open_pages(job.source, self.choices))
 
     def _is_finished(self, job: Job, path: Path, mark: str) -> bool:
         """Anything else that lies there is refused, unless it may be overwritten."""
@@ -122,6 +134,8 @@ class Upscaler:
                 if job.kind == "video"
                 else "it is not a video; write .tif, or add --palette for a video in colour"
             )
+        if self.choices.neighbours and job.kind == "map":
+            raise InputError(neighbours.ONE_FRAME)
         record = functools.partial(records.record, opened.mark)
         if job.kind == "video" or (job.kind == "map" and map_files.can_write(job.source, suffix)):
             stream = videos.upscale_video if job.kind == "video" else maps.upscale_map

@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from jsr import units
+from jsr.errors import InputError
+from jsr.inference.bursts import neighbours
 from jsr.inference.choices import Choices, Recorder, Upscaled
 from jsr.inference.measured import Measured, as_floats, measure
 from jsr.inference.rasters import upscale_raster
@@ -38,14 +40,17 @@ def upscale_pages(
 ) -> Callable[[Path], Upscaled]:
     """The first page is upscaled now. The function that is returned writes it, and upscales the rest as it goes."""
     model = choices.model_of(pages[0])
-    if not kind.dtypes and _is_packed((packed := pages)[0]):  # Only a map's own format keeps a gain and an offset.
+    if not kind.dtypes and is_packed((packed := pages)[0]):  # Only a map's own format keeps a gain and an offset.
         pages = Recording(len(packed), lambda index: as_floats(page := packed[index], page.unit))
     pages = formats.convert(pages, kind, model.scale)
     before, measured = pages[0], measure(pages)
     ends = measured or Measured(float(before.pixels.min()), float(before.pixels.max()), "")
+    if choices.neighbours and len(pages) == 1:
+        raise InputError(neighbours.ONE_FRAME)
+    models = neighbours.helped(model, pages, choices.neighbours)
 
     def upscaled(index: int) -> Raster:
-        result = upscale_raster(model, pages[index], choices.tile, choices.keep_readings)
+        result = upscale_raster(next(models), pages[index], choices.tile, choices.keep_readings)
         progress(index + 1, len(pages))
         notes.update(dict.fromkeys(filter(None, [result.note, *doubts(result)])))
         return dataclasses.replace(result, record=record(model, ends, result.sensor))
@@ -70,7 +75,7 @@ def is_only_a_picture(page: Raster) -> bool:
     return made_for_the_eye and not page.unit and any(kind.name in page.style for kind in formats.PICTURES)
 
 
-def _is_packed(page: Raster) -> bool:
+def is_packed(page: Raster) -> bool:
     return (page.gain, page.offset) != (1, 0)
 
 
@@ -78,8 +83,9 @@ def _remarks(page: Raster, kind: formats.Format, choices: Choices) -> list[str]:
     remarks = [NO_TEMPERATURES] * is_only_a_picture(page)
     if choices.camera.conditions:
         remarks.append("with " + ", ".join(conditions.describe(*each) for each in choices.camera.conditions.items()))
+    remarks += neighbours.remarks(choices.neighbours)
     if page.on_map:
         remarks.append(f"as {kind.suffixes[0]} it loses its place on the map")
-    if _is_packed(page):
+    if is_packed(page):
         remarks.append(f"in stored numbers, which mean {page.offset:.10g} + {page.gain:.10g} × number")
     return remarks

@@ -67,25 +67,33 @@ def finish(frame: Pixels, sr: Pixels, levels: units.Levels, keep: Keep, ends: Ex
     low, high = bounds(readings)
     low = xp.maximum(low, ends.coldest)  # A cool gap in a fire would get hundreds of degrees of room.
     cells = levels.restore(sr.reshape(height, s, width, s, channels).transpose(1, 3, 4, 0, 2).copy())
-
-    def held(cells: Pixels) -> Pixels:
-        return xp.minimum(xp.maximum(cells, low), high)
-
     if keep == "readings":
         faint = _FAINT * (ends.hottest - ends.coldest)
         trust = xp.square(xp.minimum(high - low, faint) / xp.where(faint > 0, faint, 1))
         cells *= trust
         cells += (1 - trust) * _spread(readings, s)
-        for _ in range(_SMOOTH_STEPS):  # So that no steps show at the cells' borders.
-            cells += _spread(readings - cells.mean((0, 1)), s)
-            cells = held(cells)
-        # What the bounds took is made up exactly, by drawing each cell towards the bound on its reading's side.
-        means = cells.mean((0, 1))
-        goal = xp.where(readings > means, high, low)
-        share = (readings - means) / xp.where(goal == means, 1, goal - means)
-        cells *= 1 - share
-        cells += share * goal
-    return held(cells).transpose(3, 0, 4, 1, 2).reshape(sr.shape)
+        cells = with_means(cells, readings, low, high)
+    return _held(cells, low, high).transpose(3, 0, 4, 1, 2).reshape(sr.shape)
+
+
+def with_means(cells: Pixels, readings: Pixels, low: Pixels, high: Pixels) -> Pixels:
+    """The cells with these means, and within these limits but for rounding. NumPy's `cells` are overwritten."""
+    xp = cells.__array_namespace__()
+    for _ in range(_SMOOTH_STEPS):  # So that no steps show at the cells' borders.
+        cells += _spread(readings - cells.mean((0, 1)), len(cells))
+        cells = _held(cells, low, high)
+    # What the bounds took is made up exactly, by drawing each cell towards the bound on its reading's side.
+    means = cells.mean((0, 1))
+    goal = xp.where(readings > means, high, low)
+    share = (readings - means) / xp.where(goal == means, 1, goal - means)
+    cells *= 1 - share
+    cells += share * goal
+    return cells
+
+
+def _held(cells: Pixels, low: Pixels, high: Pixels) -> Pixels:
+    xp = cells.__array_namespace__()
+    return xp.minimum(xp.maximum(cells, low), high)
 
 
 def bounds(readings: Pixels) -> tuple[Pixels, Pixels]:

@@ -43,6 +43,15 @@ class Legend(NamedTuple):
     table: Sequence[Sequence[str]]
 
 
+def choose_look(palette: str | None, span: str | Sequence[float] | None) -> Look | None:
+    """From the settings as users give them. With neither, there is no report."""
+    if palette is None and span is None:
+        return None
+    look = Look(palette or palettes.NAMES[0], parse_span(span))
+    palettes.colours(look.palette)  # Refuses an unknown one.
+    return look
+
+
 def parse_span(span: str | Sequence[float] | None) -> Span | None:
     if span is None:
         return None

@@ -8,8 +8,10 @@ import numpy as np
 
 from jsr import units
 from jsr.errors import InputError
+from jsr.inference.bursts import neighbours
 from jsr.inference.choices import Choices, Recorder, Upscaled
 from jsr.inference.measured import Measured
+from jsr.inference.model import Model
 from jsr.io import video
 from jsr.io.cameras.conditions import NOT_ADJUSTABLE
 from jsr.io.raster import Raster
@@ -20,19 +22,20 @@ _FAINTEST_COLOUR = 8  # Twice the deviation of a chroma plane, in levels.
 def upscale_video(
     source: Path, target: Path, choices: Choices, record: Recorder, progress: Callable[[int, int], None]
 ) -> Upscaled:
-    choices.camera.allow_only((), NOT_ADJUSTABLE)
-    if choices.unit:
-        raise InputError("a video does not say that it holds temperatures, so --unit cannot convert it")
+    refuse_settings(choices)
     levels, count, measured = survey(source)
     model = choices.model_for("lossy" if video.is_lossy(source) else "colour" if len(levels) > 1 else "sensor")
     first: list[Raster] = []
     done = 0
+    # Faint colour has no detail to gain.
+    reaches = [choices.neighbours * (not plane or own.unit >= _FAINTEST_COLOUR) for plane, own in enumerate(levels)]
+    models = [_helped(model, source, plane, reach) for plane, reach in enumerate(reaches)]
 
     def change(planes: video.Planes) -> video.Planes:
         nonlocal done
         larger = [
-            model.upscale(plane, levels=own, tile=choices.tile, keep_readings=choices.keep_readings)
-            for plane, own in zip(planes, levels, strict=True)
+            next(each).upscale(plane, levels=own, tile=choices.tile, keep_readings=choices.keep_readings)
+            for plane, own, each in zip(planes, levels, models, strict=True)
         ]
         if not first:
             first.extend([Raster(planes[0][..., None].copy()), Raster(larger[0][..., None], enlarged=model.scale)])
@@ -42,8 +45,23 @@ def upscale_video(
 
     video.rewrite(source, target, model.scale, change, as_comment(record(model, measured)))
     before, after = first
-    notes = [f"{done} frames", *["the input is cut short"] * video.is_cut_short(source)]
+    notes = [
+        f"{done} frames",
+        *neighbours.remarks(choices.neighbours),
+        *["the input is cut short"] * video.is_cut_short(source),
+    ]
     return Upscaled(before, after, f"{units.size_of(after.pixels)}, {after.pixels.dtype}", measured, notes, model)
+
+
+def refuse_settings(choices: Choices) -> None:
+    choices.camera.allow_only((), NOT_ADJUSTABLE)
+    if choices.unit:
+        raise InputError("a video does not say that it holds temperatures, so --unit cannot convert it")
+
+
+def _helped(model: Model, source: Path, plane: int, reach: int) -> Iterator[Model]:
+    frames = (Raster(planes[plane][..., None].copy()) for planes in video.read_frames(source))
+    return neighbours.helped(model, frames, reach)
 
 
 def as_comment(facts: dict[str, str]) -> str:

@@ -66,7 +66,17 @@ def read_frames(path: Path) -> Iterator[Planes]:
 
 def shown_frame(path: Path, index: int) -> np.ndarray:
     """One frame as a player shows it, in (h, w, 3) uint8. Grey of more than 8 bits keeps its values, in (h, w, 1)."""
-    frame = _planar(_frame_by_its_time(path, index) or _frame_by_counting(path, index))
+    return _shown(_planar(_frame_by_its_time(path, index) or _frame_by_counting(path, index)))
+
+
+def shown_frames(path: Path, stretch: range) -> Iterator[np.ndarray]:
+    """As `shown_frame`, in one pass."""
+    with _open(path) as (source, stream):
+        for frame in itertools.islice(source.decode(stream), stretch.start, stretch.stop):
+            yield _shown(_planar(frame))
+
+
+def _shown(frame: Any) -> np.ndarray:
     if len(frame.planes) == 1 and _bits(frame) > 8:
         pixels = _planes(frame)[0][..., None].copy()
     else:

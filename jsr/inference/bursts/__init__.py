@@ -1,0 +1,1 @@
+"""Several frames of one scene into one that holds more detail."""
