@@ -71,7 +71,7 @@ def speed() -> Iterator[str]:
 
 
 def picture(path: Path) -> None:
-    """A made-up scene with thin pipes, as one frame shows it and as sixteen do."""
+    """A made-up scene with a fan of spokes, as one frame shows it and as sixteen do."""
     truth = cell_means(synthetic.scene(2004), 2)[:132, :132, 0]
     y, x = np.indices((4 * 132, 4 * 132)) / 4
     fan = (np.sin(28 * np.arctan2(y - 66, x - 66)) > 0) & (np.hypot(y - 66, x - 66) < 42)

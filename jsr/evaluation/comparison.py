@@ -62,7 +62,7 @@ def open_contestants(names: Sequence[Any], scale: int | None, self_ensemble: boo
     by_scale: dict[int, list[Contestant]] = {}
     for each in scales:
         bicubic = load("bicubic", each)
-        opened = [
+        opened: list[Contestant] = [
             networks.get(name) or (Outputs(name, each) if name in folders else load(name, each))
             for name in dict.fromkeys(names)
         ]

@@ -22,7 +22,7 @@ def believe(single: np.ndarray, scene: np.ndarray, scale: int, noise: Noise, dar
 
         share = np.float32(1 / np.square(direction).sum())  # A diagonal is longer.
         error = planes.blur(daring * squares(finest) + 10 * squares(change), 0.9 * scale)
-        to_single = share / (error + (0.1 * planes.typical(error) + 0.5 * noise.reading))
+        to_single = share / (error + (0.1 * planes.typical(error) + 0.5 * noise.reading + 2 * sum(noise.pattern)))
         return to_single, smoothing * share / (4 * planes.blur(squares(scene), 0.3 * scale) + noise.reading)
 
     to_single, to_zero = map(np.stack, zip(*parallel.shared(springs, kernels.DIRECTIONS), strict=True))

@@ -38,11 +38,12 @@ def misfit_of(seen: Comparison) -> np.ndarray:
     return planes.local_mean(np.square(seen.misses), seen.counted, 1.2)
 
 
-def first_noise(others: Sequence[Comparison], misfits: Sequence[np.ndarray]) -> Noise:
+def first_noise(others: Sequence[Comparison], misfits: Sequence[np.ndarray], pattern: Pattern) -> Noise:
     """From the calmest places, where the misfit to the single frame's result is mostly noise. It errs low."""
     calm = [planes.typical(misfit[seen.counted > 0], 0.25) for seen, misfit in zip(others, misfits, strict=True)]
     reading = statistics.median(calm) * 0.2 + _LEAST_NOISE
-    return Noise(reading, (0.1 * reading, 0.1 * reading, 0.02 * reading))
+    weights = [seen.counted / (misfit + 5 * reading) for seen, misfit in zip(others, misfits, strict=True)]
+    return Noise(reading, tuple(max(part, 0.05 * reading) for part in pattern_noise(others, weights, pattern, reading)))
 
 
 def reading_noise(others: Sequence[Comparison], weights: Sequence[np.ndarray], held_out: Sequence[np.ndarray]) -> float:
@@ -61,9 +62,7 @@ def pattern_noise(
     frames: Sequence[Comparison], weights: Sequence[np.ndarray], pattern: Pattern, reading: float
 ) -> tuple[float, ...]:
     """What the frames' misses have in common at each detector, beyond what chance would leave."""
-    shared = Pattern.sums(
-        sum((weight * seen.misses for seen, weight in zip(frames, weights, strict=True)), np.float32(0))
-    )
+    shared = Pattern.sums(np.sum([weight * seen.misses for seen, weight in zip(frames, weights, strict=True)], 0))
     variances = []
     for part, misses, mass in zip(pattern, shared, Pattern.sums(np.sum(weights, 0)), strict=True):
         sure = mass >= 0.3 * mass.mean()

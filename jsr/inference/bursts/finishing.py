@@ -41,4 +41,6 @@ def _bounds(fit: Fit, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     for seen, fits in zip(fit.seen[1:], fit.fits[1:], strict=True):
         kernels.widen(seen.values, seen.places, fits, lowest, highest)
     low, high = readings.bounds(np.stack([lowest, reference, highest]))
-    return np.maximum(low.min(0), lowest.min())[None], high.max(0)[None]
+    # The readings are only as sure as their noise, but that is no reason to pass the extremes of the whole burst.
+    doubt = _DEVIATIONS * fit.noise.reading**0.5
+    return np.maximum(low.min(0) - doubt, lowest.min())[None], np.minimum(high.max(0) + doubt, high.max())[None]

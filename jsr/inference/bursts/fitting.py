@@ -40,7 +40,7 @@ class Fit:
         self._align()
         detail = np.pad(self.detail, 2, mode="edge")
         self._details = parallel.shared(lambda seen: planes.look(detail, seen.places + 2)[0] * seen.counted, self.seen)
-        self.noise = doubts.first_noise(self.seen[1:], self._misfits[1:])
+        self.noise = doubts.first_noise(self.seen[1:], self._misfits[1:], self.pattern)
         # A cautious round shows how well the model holds. The better it does, the more the next ones dare.
         self._solve(_CAUTIOUS)
         self.faith = doubts.faith(self._misfits[1:], self._details[1:], self.noise.reading, self.sensor.scale)

@@ -16,7 +16,7 @@ BLOCK = 4
 _COARSEST_SIDE = 20
 _SPLINE = np.array([1, 4, 1], np.float32) / 6
 _MARGIN = 2
-_CHANCE = 0.4  # A block's significance that noise alone may give. Below it, there is no local motion.
+_CHANCE = 1.0  # A block's significance that noise alone may give. Below it, there is no local motion.
 _RIDGE = np.array([0.01, 0.01, 0.1, 1, 1, 1, 3, 3])  # For each of the camera's terms: a hand seldom zooms or tilts.
 
 

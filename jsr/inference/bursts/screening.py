@@ -1,9 +1,10 @@
 """Which frames can help the reference, and how each of them has moved."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+import scipy
 
 from jsr import parallel, units
 from jsr.inference import holes
@@ -28,12 +29,13 @@ def screen(reference: Frame, others: Mapping[int, Frame]) -> tuple[dict[int, Fra
     """Those that are kept, in an order that does not depend on the one given, and why the rest are dropped."""
     dropped: dict[int, Reason] = {number: "blank" for number, frame in others.items() if not frame.known.any()}
     dropped |= dict.fromkeys(_repeats(reference, {k: others[k] for k in others if k not in dropped}), "repeated")
-    own = motion.pyramid(reference.values, reference.known)
+    stripes = _stripes([reference, *(others[k] for k in others if k not in dropped)])
+    own = motion.pyramid(reference.values - stripes, reference.known)
     featureless = own[0].is_featureless()
 
     def place(number: int) -> Frame | Reason:
         frame = others[number]
-        levels = motion.pyramid(frame.values, frame.known)
+        levels = motion.pyramid(frame.values - stripes, frame.known)
         if (found := motion.find(levels, own)) is not None:
             return frame._replace(motion=found)
         if featureless:  # There is nothing to align by, nor to tell another scene by.
@@ -44,6 +46,16 @@ def screen(reference: Frame, others: Mapping[int, Frame]) -> tuple[dict[int, Fra
     placed = dict(zip(numbers, parallel.shared(place, numbers), strict=True))
     dropped |= {number: each for number, each in placed.items() if isinstance(each, str)}
     return {number: each for number, each in placed.items() if isinstance(each, Frame)}, dropped
+
+
+def _stripes(frames: Sequence[Frame]) -> np.ndarray:
+    """Roughly each column's offset. Stripes stand still, so they would hold the motion back."""
+
+    def of_frame(frame: Frame) -> np.ndarray:
+        rows = frame.values[:: len(frame.values) // 48 + 1]
+        return np.median(rows - scipy.ndimage.median_filter(rows, (1, 9)), 0)
+
+    return np.median(parallel.shared(of_frame, frames), 0)
 
 
 def _repeats(reference: Frame, others: Mapping[int, Frame]) -> list[int]:
