@@ -3,7 +3,7 @@
 import numpy as np
 
 from jsr.inference import readings
-from jsr.inference.bursts import kernels, planes
+from jsr.inference.bursts import kernels, motion, planes
 from jsr.inference.bursts.fitting import Fit
 
 _DEVIATIONS = 3  # How far a reading may move, in deviations of its noise.
@@ -15,6 +15,8 @@ def finish(fit: Fit, reference: np.ndarray) -> np.ndarray:
     own, single, scene = fit.frames[0].values, fit.sensor.view(fit.single), fit.sensor.view(fit.scene)
     misses = (own - fit.pattern.whole() - planes.block_means(scene, s)) * fit.frames[0].known
     trust = planes.from_blocks(_trust(misses, fit.noise.reading + 0.003 * fit.detail), s, scene.shape).clip(0, 1)
+    # Frames may slide along a lone horizon unnoticed. There only a fit down to the noise shows that they did not.
+    trust *= max(motion.grip(own), fit.faith**4)
     scene = single + trust * (scene - single)
 
     # Noise is taken out of the readings only as far as the model has proved that it is noise.

@@ -17,7 +17,9 @@ _COARSEST_SIDE = 20
 _SPLINE = np.array([1, 4, 1], np.float32) / 6
 _MARGIN = 2
 _CHANCE = 1.0  # A block's significance that noise alone may give. Below it, there is no local motion.
-_RIDGE = np.array([0.01, 0.01, 0.1, 1, 1, 1, 3, 3])  # For each of the camera's terms: a hand seldom zooms or tilts.
+_RIDGE = np.array(
+    [0.01, 0.01, 0.1, 10, 100, 100, 300, 300]
+)  # For each of the camera's terms: a hand seldom zooms or tilts.
 
 
 class Level(NamedTuple):
@@ -107,6 +109,13 @@ def improve(
     own = motion - camera
     clarity = planes.blur(np.minimum(_significance(evidence, own), 100), 2)
     return camera + own * np.sqrt(1 - _CHANCE / np.maximum(clarity, _CHANCE))
+
+
+def grip(frame: np.ndarray) -> float:
+    """Near 1 where the scene pins a motion in every direction, and near 0 where all its edges run one way."""
+    slopes = np.reshape(np.gradient(planes.blur(frame, 1)), (2, -1))
+    weakest, strongest = np.linalg.eigvalsh(np.einsum("in,jn->ij", slopes, slopes, dtype=np.float64))
+    return float(weakest**2 / (weakest**2 + (0.05 * strongest) ** 2 + 1e-30))
 
 
 def _moved(evidence: np.ndarray, shifts: np.ndarray, keep: int = 1) -> np.ndarray:

@@ -126,6 +126,13 @@ def test_the_edge_of_a_fire_does_not_ring():
     assert gain(merged, frames[0], truth) > 0
 
 
+def test_a_lone_jagged_horizon_gets_no_false_detail():
+    y, x = np.indices(scene().shape)
+    truth = scene() / 50 - 65 * scipy.ndimage.gaussian_filter(1.0 * (y < 35 + 0.2 * x), 0.7)
+    frames = Camera().shoot([truth] * 10, 2)
+    assert gain(jsr.merge(frames), frames[0], truth) > -0.01
+
+
 def test_a_spot_that_the_reference_straddles_rises_beyond_its_bounds():
     y, x = np.indices(scene().shape)
     truth = scene() + 40 * np.exp(-(np.square(y - 41.5) + np.square(x - 61.5)) / 1.5)
