@@ -1,12 +1,17 @@
+import statistics
+
 import jax
 import numpy as np
 import pytest
 
-from benchmarks import absent_gpus, compile_gpu, fused, gpu, run
+import jsr
+from benchmarks import absent_gpus, compile_gpu, fused, gpu, run, thermometry
 from benchmarks.timing import Job, interleaved
 from jsr import runtime
 from jsr.backends.triton import tuning
+from jsr.backends.verifying import SHIPPED
 from jsr.cli.main import main
+from jsr.data.sources import read_frames
 from tests.helpers import TINY
 
 
@@ -62,3 +67,18 @@ def test_launches_loops_and_branches_are_counted_in_a_compiled_program():
     assert compile_gpu.faults(counts(turning(50)), 10**10, t4) == []
     assert compile_gpu.faults(waiting, 0, t4) == ["holds a loop of unknown length"]
     assert compile_gpu.faults(branching, 13 * 10**9, t4) == ["does not fit in 12.1 GB", "holds a conditional"]
+
+
+def test_the_live_weights_get_their_cards_scores_within_four_hundredths_of_the_larger_ones(shared):
+    names = ["flir_sc640_water.jpg", "flir_t440_turbine.jpg", "sunflower_flir_e40bx.jpg", "flir_i7_ducks.jpg"]
+    names += ["mobotix_semicolons.csv", "geo_kelvin.tif", "../camera_files/flir_t640.jpg"]
+    paths = [shared / "data/user_files" / name for name in (*names, "../camera_files/flir_t630_plants.jpg")]
+    frames, live = [read_frames(path)[0] for path in paths], jsr.load("thermal-live-x2")
+    row, moved = thermometry.row(live, frames).rsplit("|", 2)[:2]
+    assert f"{row}|" in (SHIPPED / "thermal-live.md").read_text(encoding="utf-8").splitlines()
+    assert float(moved) < 1e-13
+    small, large = (
+        statistics.geometric_mean(each.over_bicubic for each in thermometry.figures(model, frames))
+        for model in (live, jsr.load("thermal-x2"))
+    )
+    assert small < large + 0.04
