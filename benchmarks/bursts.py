@@ -61,13 +61,13 @@ def speed() -> Iterator[str]:
     """The peak memory is the whole process's, so the bursts grow."""
     for count, height, width in ((16, 192, 256), (32, 192, 256), (16, 512, 640)):
         scene = np.pad(synthetic.scene(2000)[..., 0], ((0, 1024), (0, 1280)), "symmetric")[: 2 * height, : 2 * width]
-        frames, seconds = Camera().shoot([scene] * count, 2), []
-        for _ in range(4):
-            began = time.perf_counter()
+        frames, clocks = Camera().shoot([scene] * count, 2), []
+        for _ in range(4):  # The first call loads the weights and the kernels, and is not counted.
             jsr.merge(frames)
-            seconds.append(time.perf_counter() - began)
+            clocks.append((time.perf_counter(), time.process_time()))
+        wall, cpu = np.median(np.diff(clocks, axis=0), 0)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-        yield f"{count} of {width}×{height}: {statistics.median(seconds[1:]):.2f} s, {peak:.2f} GB"
+        yield f"{count} of {width}×{height}: {wall:.2f} s, {cpu:.2f} s of CPU, {peak:.2f} GB"
 
 
 def picture(path: Path) -> None:
