@@ -30,12 +30,12 @@ class Figures(NamedTuple):
 
 def hard_scenes(frame: np.ndarray) -> list[np.ndarray]:
     """A warm breaker, a small spot, two fires, a hot wire and a cold sky."""
-    scene = np.float64(frame[:240, :312])
+    scene = frame[:240, :312].astype(np.float64)
     y, x, _ = np.indices(scene.shape)
     squared_radius = (y - 101.3) ** 2 + (x - 150.6) ** 2
 
     def softened(mask: np.ndarray) -> np.ndarray:
-        return scipy.ndimage.gaussian_filter(np.float64(mask), 0.7)
+        return scipy.ndimage.gaussian_filter(mask.astype(np.float64), 0.7)
 
     return [
         scene + 40 * np.exp(-squared_radius / 128),
