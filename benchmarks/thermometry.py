@@ -30,8 +30,8 @@ class Figures(NamedTuple):
 
 def hard_scenes(frame: np.ndarray) -> list[np.ndarray]:
     """A warm breaker, a small spot, two fires, a hot wire and a cold sky."""
-    scene = frame[:240, :312].astype(np.float64)
-    y, x, _ = np.indices(scene.shape)
+    scene = frame[:240, :312, :1].astype(np.float64)
+    y, x = np.arange(240)[:, None, None], np.arange(312)[:, None]
     squared_radius = (y - 101.3) ** 2 + (x - 150.6) ** 2
 
     def softened(mask: np.ndarray) -> np.ndarray:
