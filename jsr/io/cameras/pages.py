@@ -21,7 +21,7 @@ _ABSOLUTE_ZERO = temperatures.convert(0, KELVIN, CELSIUS)
 def celsius(values: np.ndarray, maker: str, conditions: Conditions | None = None, adjustable: bool = False) -> Raster:
     """Nothing is at or below absolute zero, so such a value marks a pixel without a reading."""
     known = np.where(values > _ABSOLUTE_ZERO, values, np.nan).astype(np.float32)
-    return _page(known, CELSIUS, Sensor(maker, conditions or {}, adjustable), "in °C")
+    return _page(known, CELSIUS, Sensor(maker, conditions or {}, adjustable))
 
 
 def kelvin(values: np.ndarray, maker: str, conditions: Conditions | None = None) -> Raster:
@@ -29,11 +29,11 @@ def kelvin(values: np.ndarray, maker: str, conditions: Conditions | None = None)
 
 
 def counts(values: np.ndarray, maker: str, conditions: Conditions | None = None) -> Raster:
-    return _page(values, COUNTS, Sensor(maker, conditions or {}), "in raw counts and not in degrees")
+    return _page(values, COUNTS, Sensor(maker, conditions or {}), ", in raw counts and not in degrees")
 
 
-def _page(values: np.ndarray, unit: str, sensor: Sensor, words: str) -> Raster:
-    return Raster(upright(values, None), unit=unit, sensor=sensor, note=f"{sensor.maker} sensor data, {words}")
+def _page(values: np.ndarray, unit: str, sensor: Sensor, words: str = "") -> Raster:
+    return Raster(upright(values, None), unit=unit, sensor=sensor, note=f"{sensor.maker} sensor data{words}")
 
 
 def described(
