@@ -10,7 +10,7 @@ from jsr.inference import markers
 from jsr.inference.markers import Marker
 from jsr.io.cameras import conditions
 from jsr.page import models
-from jsr.page.items import Conditions, Item, Settings, Span
+from jsr.page.items import Burst, Conditions, Item, Settings, Span
 from jsr.page.views import UNITS, Json
 from jsr.page.workspace import Workspace
 
@@ -50,6 +50,20 @@ def share(space: Workspace, source: Item, what: str) -> None:
                 item.span = source.span
             else:
                 item.asked_conditions = source.conditions
+
+
+def merge(space: Workspace, reference: Item, asked: Json) -> None:
+    """Adds an item for the burst. It starts with the reference's settings and markers."""
+    if isinstance(names := asked.get("items"), list):
+        burst = Burst(tuple(dict.fromkeys(space.item(str(name)) for name in names)))
+    else:
+        frame, first, last = (_index(asked.get(name)) for name in ("frame", "first", "last"))
+        burst = Burst((reference,), frame, f"{first}-{last}")
+    if reference not in burst.members or any(member.failure or member.burst for member in burst.members):
+        raise InputError("A burst is made of files that can be read, and one of them is its reference.")
+    item = Item(reference.drop, reference.source, note=reference.note, burst=burst)
+    item.asked_conditions, item.markers, item.span = reference.conditions, reference.markers, reference.span
+    space.add([item])
 
 
 def read_markers(asked: Any) -> tuple[Marker, ...]:

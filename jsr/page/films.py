@@ -22,7 +22,7 @@ from jsr.io.maps.layers import Layer, Window
 from jsr.io.raster import Raster
 from jsr.page import planes
 from jsr.page.planes import Plane
-from jsr.page.tasks import Description
+from jsr.page.tasks import Description, Report
 
 _MOST_BYTES, _FEWEST_PLANES = 2**29, 4
 
@@ -40,6 +40,7 @@ class Film:
 class Input(Film):
     choices: Choices
     description: Description
+    first: int = 0  # The file's frame at which it starts.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -49,8 +50,7 @@ class Result(Film):
     source: Input
     scale: int
     unit: str | None  # Into which the file was converted. Its planes are in the input's unit all the same.
-    notes: list[str]
-    keeps_readings: bool
+    report: Report
 
 
 class Projector:
@@ -87,13 +87,19 @@ class Projector:
     @contextlib.contextmanager
     def _layer(self, film: Input | Result, source: Input, index: int) -> Iterator[Layer]:
         description = source.description
-        if description.kind == "map":
+        index += source.first * (film is source)
+
+        def as_surveyed(page: Raster) -> Raster:
+            grey = description.kind == "video" and description.measured and page.pixels.shape[2] == 3
+            return Raster(page.pixels[..., 1:2]) if grey else page
+
+        if isinstance(film, Result) and film.report.account:  # A burst gives one page, whatever it came from.
+            yield _as_layer(as_surveyed(self._pages(film)[0]))
+        elif description.kind == "map":
             with open_map(film.path) as opened:
                 yield [layer for layer in opened.layers if not layer.is_alpha][index]
         elif description.kind == "video":
-            pixels = video.shown_frame(film.path, index)
-            grey = description.measured and pixels.shape[2] == 3
-            yield _as_layer(Raster(pixels[..., 1:2] if grey else pixels))
+            yield _as_layer(as_surveyed(Raster(video.shown_frame(film.path, index))))
         else:
             page = self._pages(source)[index]
             if isinstance(film, Result):  # Not every format keeps the unit.

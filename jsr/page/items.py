@@ -42,6 +42,14 @@ class Span(NamedTuple):
     unit: str
 
 
+class Burst(NamedTuple):
+    """Several files, or a stretch of one."""
+
+    members: tuple["Item", ...]
+    frame: int = 0  # The reference's, in its file.
+    stretch: str | None = None
+
+
 @dataclasses.dataclass(eq=False)
 class Item:
     drop: Path
@@ -50,6 +58,7 @@ class Item:
     suffix: str = ""
     failure: Failure | None = None  # One that no setting can mend.
     note: str = ""
+    burst: Burst | None = None  # To merge, with `source` as the reference.
     id: str = dataclasses.field(default_factory=lambda: secrets.token_hex(6))
     asked_conditions: Conditions = ()
     inputs: dict[Conditions, Input | Failure] = dataclasses.field(default_factory=dict)
@@ -65,6 +74,11 @@ class Item:
     @property
     def name(self) -> Path:
         return self.source.relative_to(self.drop)
+
+    @property
+    def drops(self) -> set[Path]:
+        """The folders that it needs."""
+        return {self.drop, *(member.drop for member in (self.burst.members if self.burst else ()))}
 
     @property
     def adjustable(self) -> bool:

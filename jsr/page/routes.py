@@ -68,6 +68,7 @@ def application(space: Workspace) -> Starlette:
         route("POST", "sample", _add_sample),
         route("PATCH", "items/{name}", lambda space, asked, name: changes.change_item(space, space.item(name), asked)),
         route("POST", "items/{name}/share/{what}", lambda s, _, name, what: changes.share(s, s.item(name), what)),
+        route("POST", "items/{name}/merge", lambda space, asked, name: changes.merge(space, space.item(name), asked)),
         route("POST", "cancel", _on_chosen(Workspace.cancel)),
         route("POST", "resume", _on_chosen(Workspace.resume)),
         route("POST", "remove", _on_chosen(Workspace.remove)),

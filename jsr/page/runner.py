@@ -52,7 +52,12 @@ class Runner(threading.Thread):
         try:
             choices = choose(settings=dict(recipe.conditions), sdk=self._space.dji_sdk)
             description = self._run(item, recipe, tasks.describe, item.source, choices)
-            made = Input(item.source, choices, description) if description else Failure("It holds no table.", True)
+            if not description:
+                made = Failure("It holds no table.", skipped=True)
+            elif item.burst:
+                made = Input(item.source, choices, description._replace(frames=1), item.burst.frame)
+            else:
+                made = Input(item.source, choices, description)
         except JsrError as error:
             made = Failure(str(error))
         with self._space.changing():
@@ -66,9 +71,17 @@ class Runner(threading.Thread):
         options |= {"dji_sdk": self._space.dji_sdk, **dict(recipe.conditions)}
         try:
             folder = self._space.new_folder()
-            target = folder / f"{item.stem}_x{scale}{item.suffix}"
-            report = self._run(item, recipe, tasks.upscale_file, item.source, target, options)
-            self._space.keep(item, recipe, Result(target, source, scale, recipe.unit, *report))
+            if burst := item.burst:
+                options |= {
+                    "reference": burst.frame + 1 if burst.stretch else str(item.source),
+                    "frames": burst.stretch,
+                }
+                sources = [member.source for member in burst.members]
+                report = self._run(item, recipe, tasks.merge_burst, sources, folder, options)
+            else:
+                target = folder / f"{item.stem}_x{scale}{item.suffix}"
+                report = self._run(item, recipe, tasks.upscale_file, item.source, target, options)
+            self._space.keep(item, recipe, Result(report.path, source, scale, recipe.unit, report))
             folder = None
         except (JsrError, OSError) as error:
             self._space.keep(item, recipe, Failure(str(error)))

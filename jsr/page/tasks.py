@@ -1,7 +1,7 @@
 """What the worker does for the page: the calls behind `jsr info`, `jsr upscale` and `jsr merge`."""
 
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,6 +30,7 @@ _THUMBNAIL = 112
 class Description(NamedTuple):
     kind: Kind
     frames: int
+    size: str
     bands: int
     unit: str
     measured: Measured | None
@@ -40,8 +41,10 @@ class Description(NamedTuple):
 
 
 class Report(NamedTuple):
+    path: Path
     notes: list[str]  # The command's words about the result.
     keeps_readings: bool
+    account: str = ""  # Of a burst's frames.
 
 
 def warm_up(progress: Progress) -> None:
@@ -57,13 +60,17 @@ def describe(progress: Progress, source: Path, choices: Choices) -> Description 
         if is_mere_text(source, error):
             return None
         raise
+    shape = page.pixels.shape[:2]
     if kind == "map":
         with open_map(source) as opened:
+            shape = opened.layers[0].shape
             frames = sum(not layer.is_alpha for layer in opened.layers)
     bands = 1 if units.is_colour(page.pixels) else page.pixels.shape[2]
     sensor = page.sensor and page.sensor._replace(conditions=dict(page.sensor.conditions))
     estimated = "upscaled" in dict(facts)
-    return Description(kind, frames, bands, page.unit, measured, estimated, sensor, facts, _thumbnail(page))
+    return Description(
+        kind, frames, f"{shape[1]}×{shape[0]}", bands, page.unit, measured, estimated, sensor, facts, _thumbnail(page)
+    )
 
 
 def upscale_file(progress: Progress, source: Path, target: Path, options: Mapping[str, Any]) -> Report:
@@ -73,7 +80,14 @@ def upscale_file(progress: Progress, source: Path, target: Path, options: Mappin
     except FilesError as error:
         raise (error.failures or [error])[0] from None
     notes = str(said[0]).removeprefix(f"{source} → {target} (").removesuffix(")").split("; ")
-    return Report(notes, _keeps_readings(options))
+    return Report(target, notes, _keeps_readings(options))
+
+
+def merge_burst(progress: Progress, sources: Sequence[Path], folder: Path, options: Mapping[str, Any]) -> Report:
+    from jsr.inference.bursts.files import merge_files  # Its kernels would slow every start.
+
+    merged = merge_files(sources, folder, progress=lambda _, share: progress(share), **options)
+    return Report(merged.path, merged.words.split("; "), _keeps_readings(options), str(merged.account))
 
 
 def _keeps_readings(options: Mapping[str, Any]) -> bool:

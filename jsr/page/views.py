@@ -72,6 +72,8 @@ def _summary(space: Workspace, item: Item) -> Json:
         "thumbnail": described and described.key,
         "frames": described and described.description.frames,
         "kind": described and described.description.kind,
+        "size": described and described.description.size,
+        "burst": bool(item.burst),
         "toSave": item.to_save,
         "adjustable": item.adjustable,
     }
@@ -81,15 +83,20 @@ def _details(space: Workspace, item: Item) -> Json:
     before, after = item.input, item.shown(space.settings)
     facts = before.description.facts if before else []
     hidden = (*_SHOWN_ELSEWHERE, *(conditions.SETTINGS if item.adjustable else ()))
-    notes = [note for note in (after.notes if after else []) if not note.startswith("measured ")]
+    notes = [note for note in (after.report.notes if after else []) if not note.startswith("measured ")]
     return {
         "before": before and before.key,
         "after": after and after.key,
-        "keepsReadings": after and after.keeps_readings,
+        "keepsReadings": after and after.report.keeps_readings,
         "note": item.note,
         "hopeless": bool(item.failure),
         "facts": [(name, plainly(value, space.folder)) for name, value in facts if name not in hidden],
-        "result": after and {"name": after.path.name, "notes": [plainly(note, space.folder) for note in notes]},
+        "result": after
+        and {
+            "name": after.path.name,
+            "account": plainly(after.report.account, space.folder),
+            "notes": [plainly(note, space.folder) for note in notes],
+        },
         "camera": item.sensor and item.sensor.conditions,
         "conditions": dict(item.conditions),
         "conditionValues": conditions.parse(dict(item.conditions)),

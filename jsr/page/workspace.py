@@ -114,7 +114,8 @@ class Workspace:
                 place = order.index(selected)
                 near = (name for name in [*order[place:], *reversed(order[:place])] if name in self.items)
                 self.settings = self.settings._replace(selected=next(near, None))
-            unused = {item.drop for item in items} - {item.drop for item in self.items.values()}
+            needed = {drop for item in self.items.values() for drop in item.drops}
+            unused = {drop for item in items for drop in item.drops} - needed
             results = [made for item in items for made in item.results.values() if isinstance(made, Result)]
         _delete([*unused, *(result.path.parent for result in results)])
 

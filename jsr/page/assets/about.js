@@ -14,10 +14,11 @@ const MEANINGS = {
 };
 const REMARKS = ["warning", "note"];
 
-function remarks({ note, facts, keepsReadings }) {
+function remarks({ note, facts, keepsReadings, result }) {
   const { meaning, unit, estimated, bands } = scene.before?.facts ?? {};
   const notes = [
     note,
+    result?.account,
     !(meaning === "numbers" && unit) && MEANINGS[meaning],
     bands > 1 && `The first of its ${bands} bands is shown. All are upscaled.`,
     ...facts.filter(([name]) => name === "note").map(([, words]) => words),

@@ -17,7 +17,7 @@ function statusOf({ status, progress, frames, kind, burst, failure, name }) {
   return `Done ×${state.settings.scale}${frames > 1 ? ` · ${counted(frames, kind === "map" ? "layer" : "frame")}` : ""}`;
 }
 
-function create({ id, name }) {
+function create({ id, name, burst }) {
   const parts = ["thumbnail", "name", "status"].map((part) => element("span", { class: part }));
   const open = element("button", { type: "button", class: "open" }, ...parts);
   const remove = element(
@@ -25,7 +25,7 @@ function create({ id, name }) {
     { type: "button", class: "quiet icon remove", title: "Remove from the list" },
     icon("close"),
   );
-  parts[1].textContent = baseName(name);
+  parts[1].textContent = burst ? `Burst: ${baseName(name)}` : baseName(name);
   remove.ariaLabel = `Remove ${name}`;
   open.addEventListener("click", () => editSettings({ selected: id }));
   remove.addEventListener("click", async () => {

@@ -3,6 +3,7 @@
 import "./about.js";
 import "./colours.js";
 import "./files.js";
+import "./merging.js";
 import "./notice.js";
 import "./painter.js";
 import "./saving.js";

@@ -7,6 +7,7 @@ import { capital, conversion } from "./words.js";
 
 const MODELS = {
   thermal: "Thermal, for temperatures",
+  "thermal-live": "Thermal, small and fast",
   ldasr: "LDASRNet, for colour",
   "ldasr-camera": "Denoising, moves readings",
   bicubic: "Bicubic, no network",
