@@ -4,13 +4,14 @@ Arrays are contiguous float32. `places` is (2, h, w): the row and column of a gr
 holds the coefficients of a cubic B-spline.
 """
 
-import contextlib
 from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
 from numpy import float32, ndarray, uint64
+
+from jsr.kernel_cache import keep_on_disk
 
 DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))  # From a pixel to half of its neighbours.
 
@@ -19,10 +20,7 @@ _inlined: Callable[[Any], Any] = numba.njit(forceinline=True, **_OPTIONS)
 
 
 def _kernel(function: Callable[..., Any]) -> Any:
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
-    with contextlib.suppress(RuntimeError):  # No folder can be written.
-        compiled.enable_caching()
-    return compiled
+    return keep_on_disk(numba.njit(nogil=True, **_OPTIONS)(function))
 
 
 @_kernel
