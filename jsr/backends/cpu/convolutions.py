@@ -10,7 +10,7 @@ import numpy as np
 from jsr.backends.cpu import GROUP, xla_call
 from jsr.backends.cpu.compiling import inlined
 from jsr.backends.cpu.lanes import LANES, sliding
-from jsr.backends.cpu.products import column, combine, six, weighted_sums
+from jsr.backends.cpu.products import column, combine, multiply, six, weighted_sums
 from jsr.backends.cpu.winograd import IN, INPUT, KERNEL, OUT, OUTPUT
 from jsr.backends.cpu.xla_call import answered_question, buffer
 
@@ -89,11 +89,7 @@ def _convolve(frame: int) -> int:
             _transform(INPUT, sliding(x)[image], top - 1, left - 1, inputs, half, sliding(tiles)[:, :, t])
         for point in range(IN * IN):
             i, j = divmod(point, IN)
-            for k in range(0, outputs, LANES):
-                for t in range(0, count, GROUP):
-                    found = weighted_sums(sampled[i, j, :, k], tiles[i, j, t:, :inputs].T)
-                    for n in range(GROUP):
-                        sums[i, j, t + n, k] = found[n]
+            multiply(tiles[i, j, : -(-count // GROUP) * GROUP, :inputs].T, sampled[i, j], outputs, sums[i, j], False)
         for t in range(count):
             image, top, left = _place(x, first + t)
             _transform(OUTPUT, sums[:, :, t], 0, 0, outputs, half, sliding(y)[image, top:, left:])
@@ -115,11 +111,7 @@ def _kernel_gradient(frame: int) -> int:
             _transform(_OUTPUT_BACK, sliding(dy)[image], top, left, outputs, half, dsums[:, :, t])
         for point in range(IN * IN):
             i, j = divmod(point, IN)
-            for channel in range(0, inputs, GROUP):
-                for start in range(0, outputs, LANES):
-                    found = weighted_sums(dsums[i, j, :, start], tiles[i, j, :count, channel:])
-                    for n in range(GROUP):
-                        dsampled[i, j, channel + n, start] += found[n]
+            multiply(tiles[i, j, :count, :inputs], dsums[i, j], outputs, dsampled[i, j], True)
     for i in range(inputs):
         _transform(_KERNEL_BACK, dsampled[:, :, i], 0, 0, outputs, half, sliding(gradient)[:, :, i])
     return 0
