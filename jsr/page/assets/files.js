@@ -9,9 +9,9 @@ const STATUSES = { waiting: "Waiting", cancelled: "Cancelled", skipped: "Passed 
 const list = $("#file-list");
 let selected = null;
 
-function statusOf({ status, progress, frames, kind, burst, failure, name }) {
+function statusOf({ status, progress, frames, kind, burst, failure }) {
   if (status === "working") return progress ? `Working, ${Math.floor(progress * 100)} %` : "Working…";
-  if (status === "failed") return `Failed: ${failure.replace(`${name} cannot be read: `, "")}`;
+  if (status === "failed") return `Failed: ${failure.replace(/^.*? cannot be .*?: /, "")}`;
   if (status !== "done") return STATUSES[status];
   if (burst) return `Merged ×${state.settings.scale}`;
   return `Done ×${state.settings.scale}${frames > 1 ? ` · ${counted(frames, kind === "map" ? "layer" : "frame")}` : ""}`;
@@ -48,8 +48,12 @@ function update(row, item) {
   write($(".status", row), statusOf(item));
   const thumbnail = $(".thumbnail", row);
   if ($("img", thumbnail)) return;
-  const image = item.thumbnail && element("img", { loading: "lazy", alt: "", src: `api/thumbnails/${item.thumbnail}` });
-  thumbnail.replaceChildren(image || icon(item.status === "failed" ? "warning" : "file"));
+  thumbnail.replaceChildren(thumbnailOf(item));
+}
+
+export function thumbnailOf({ thumbnail, status }) {
+  if (thumbnail) return element("img", { loading: "lazy", alt: "", src: `api/thumbnails/${thumbnail}` });
+  return icon(status === "failed" ? "warning" : "file");
 }
 
 list.addEventListener("keydown", (event) => {
@@ -70,7 +74,7 @@ $("#clear-dialog").addEventListener("submit", ({ submitter }) => submitter.value
 function showBatch(items) {
   const count = (status) => items.filter((item) => item.status === status).length;
   const [total, busy] = [items.length - count("skipped"), items.filter(isBusy).length];
-  const others = ["failed", "cancelled"].filter(count).map((status) => `${count(status)} ${status}`);
+  const others = ["failed", "cancelled"].filter(count).map((status) => `${count(status)}\u00a0${status}`);
   write($("#batch-words"), [`${count("done")} of ${total} done`, ...others].join(", "));
   $("#cancel").hidden = $("#batch-progress").hidden = !busy;
   $("#resume").hidden = Boolean(busy) || !count("cancelled");
@@ -78,6 +82,10 @@ function showBatch(items) {
   $("#batch-progress").value = (total - busy + items.reduce((sum, item) => sum + item.progress, 0)) / (total || 1);
   document.title = busy ? `${total - busy} of ${total} · jsr` : "jsr";
 }
+
+const showSelected = () =>
+  $("[aria-current=true]", list)?.scrollIntoView({ block: "nearest", inline: "nearest", container: "nearest" });
+new ResizeObserver(showSelected).observe(list);
 
 let listed = {};
 subscribe(({ items, settings }) => {
@@ -87,7 +95,6 @@ subscribe(({ items, settings }) => {
   $("#welcome").hidden = items.length > 0;
   keyed(list, items, (item) => item.id, create, update);
   showBatch(items);
-  if (selected !== settings.selected)
-    $("[aria-current=true]", list)?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  if (selected !== settings.selected) showSelected();
   selected = settings.selected;
 });

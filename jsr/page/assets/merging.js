@@ -1,7 +1,8 @@
 // Choosing the frames of a burst. What is on the screen is the reference, whose view the result keeps.
 
 import { $, clamp, element, write } from "./dom.js";
-import { act, flush, state, subscribe } from "./store.js";
+import { thumbnailOf } from "./files.js";
+import { act, flush, isBusy, state, subscribe } from "./store.js";
 import { baseName, counted } from "./words.js";
 
 const USUAL_COUNT = 16;
@@ -23,13 +24,15 @@ function offerFrames({ name, frame, frames }) {
 }
 
 function offerFiles({ id, name, size }) {
-  const alike = state.items.filter((item) => item.frames === 1 && !item.burst && item.size === size);
+  const mayFit = (item) =>
+    item.size ? item.frames === 1 && item.size === size : isBusy(item) || item.status === "cancelled";
+  const alike = state.items.filter((item) => !item.burst && mayFit(item)); // Not all have been read yet.
   const own = alike.findIndex((item) => item.id === id);
   const start = startAround(own, alike.length);
   const rows = alike.map((item, index) => {
     const box = element("input", { type: "checkbox", value: item.id });
     Object.assign(box, { checked: index >= start && index < start + USUAL_COUNT, disabled: index === own });
-    const image = element("img", { loading: "lazy", alt: "", src: `api/thumbnails/${item.thumbnail}` });
+    const image = thumbnailOf(item);
     return element(
       "label",
       {},
