@@ -20,7 +20,12 @@ def test_an_installed_wheel_trains_and_upscales_outside_the_checkout(tmp_path):
     run(site / "bin/jsr", "train", "--config=ldasr_fast_x2", *flags)
     assert (tmp_path / "runs/ldasr_fast_x2/best.safetensors").is_file()
     assert "96×80" in run(site / "bin/jsr", "upscale", "frames/0.png")
-    for name in ("weights/ldasr-camera.md", "evaluation/report.html", "configs/tables/atg-steps.py"):
+    for name in (
+        "weights/ldasr-camera.md",
+        "page/assets/index.html",
+        "evaluation/report.html",
+        "configs/tables/atg-steps.py",
+    ):
         assert (site / "jsr" / name).is_file()
 
 
