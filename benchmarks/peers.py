@@ -1,4 +1,4 @@
-"""The other side of each comparison: the exported twin, from eager PyTorch to its best, and in ONNX Runtime."""
+"""The other side of each comparison: the exported twin, from eager PyTorch to its best, in ONNX Runtime and in OpenVINO."""
 
 import functools
 import tempfile
@@ -33,7 +33,7 @@ TUNINGS = {
     "compiled": Tuning(channels_last=True, compiled=True),
     "compiled-bfloat16": Tuning(channels_last=True, compiled=True, bfloat16=True),
 }
-NAMES = [*TUNINGS, *["onnxruntime"] * (DEVICE == "cpu" and bool(find_spec("onnxruntime")))]
+NAMES = [*TUNINGS, *(name for name in ("onnxruntime", "openvino") if DEVICE == "cpu" and find_spec(name))]
 
 
 def training_step(model: Network, tuning: Tuning) -> Job:
@@ -57,12 +57,32 @@ def training_step(model: Network, tuning: Tuning) -> Job:
 def upscaler(model: Network, name: str) -> Callable[[np.ndarray], Upscale]:
     if name in TUNINGS:
         return functools.partial(_in_torch, model, TUNINGS[name])
-    import onnxruntime  # Not every Python has it.
+    return functools.partial(_in_openvino if name == "openvino" else _in_onnxruntime, _as_onnx(model))
 
+
+@functools.cache
+def _as_onnx(model: Network) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         export(model, path := Path(folder, "model.onnx"))
-        session = onnxruntime.InferenceSession(path)
-    return lambda frame: lambda: session.run(None, {"image": frame.transpose(2, 0, 1)[None]})[0][0].transpose(1, 2, 0)
+        return path.read_bytes()
+
+
+def _in_onnxruntime(onnx: bytes, frame: np.ndarray) -> Upscale:
+    import onnxruntime  # Not every Python has it.
+
+    session = onnxruntime.InferenceSession(onnx)
+    return lambda: session.run(None, {"image": frame.transpose(2, 0, 1)[None]})[0][0].transpose(1, 2, 0)
+
+
+def _in_openvino(onnx: bytes, frame: np.ndarray) -> Upscale:
+    """Compiled for this one size, at the precision that it picks."""
+    import openvino
+
+    core, batch = openvino.Core(), frame.transpose(2, 0, 1)[None]
+    graph = core.read_model(onnx, b"")
+    graph.reshape(list(batch.shape))
+    request = core.compile_model(graph, "CPU", {"PERFORMANCE_HINT": "LATENCY"}).create_infer_request()
+    return lambda: request.infer(batch, share_outputs=True)[0][0].transpose(1, 2, 0)
 
 
 def _in_torch(model: Network, tuning: Tuning, frame: np.ndarray) -> Upscale:
