@@ -1,4 +1,4 @@
-"""The other side of each comparison: the exported twin, from eager PyTorch to its best, in ONNX Runtime and in OpenVINO."""
+"""The other side of each comparison: the exported twin in PyTorch, eager and at its best, ONNX Runtime and OpenVINO."""
 
 import functools
 import tempfile
