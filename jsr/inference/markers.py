@@ -35,7 +35,9 @@ class Survey(NamedTuple):
 
 def survey(values: np.ndarray) -> Survey | None:
     """Of (h, w) floats with NaN in the holes. None for nothing but holes."""
-    total, count, lows, highs = 0.0, 0, [], []
+    total, count = 0.0, 0
+    lows: list[tuple[float, tuple[int, int]]] = []
+    highs: list[tuple[float, tuple[int, int]]] = []
     for top in range(0, len(values), _ROWS_A_STEP):
         rows = np.asarray(values[top : top + _ROWS_A_STEP])
         if not (known := ~np.isnan(rows)).any():
