@@ -19,10 +19,11 @@ from jsr.backends.flax import InJax
 from jsr.backends.padding import Moments, round_up
 from jsr.backends.shortcuts import intercepted, shortcuts
 from jsr.backends.tiles.maps import Tiles
+from jsr.backends.windows import next_multiple
 from jsr.models import ldasr, lnlca, lnlcn
 
 _ACCELERATOR_TILE = 768
-_FEWEST_ROWS = 12
+_FEWEST_ROWS, _ROW_STEP = 12, 8
 _COLUMN_STEP, _MOST_COLUMNS = 16, 256
 # How many LR pixels the stock parts read beyond their own. A part that reads further fails the probe.
 _ONE_CONVOLUTION, _TWO_CONVOLUTIONS, _RECONSTRUCTION = 1, 2, 4
@@ -58,8 +59,11 @@ class Blockwise(InJax):
         # Each core takes whole tiles, because one convolution runs on one core. These hold whole Winograd tiles.
         reach = _ONE_CONVOLUTION if isinstance(self.module(), ldasr.LDASRNet) else _TWO_CONVOLUTIONS
         rows = 30 * reach
+        even = max(math.ceil(height / parallel.even_parts(height, rows)), _FEWEST_ROWS)
         if padding.is_a_sensors(height, width):
-            rows = max(math.ceil(height / parallel.even_parts(height, rows)), _FEWEST_ROWS)
+            rows = even
+        elif reach == _TWO_CONVOLUTIONS:  # LNLCN is slow enough to repay a few more programs, so that no core idles.
+            rows = next_multiple(even + 2 * reach, _ROW_STEP) - 2 * reach
         return rows, band_columns(width, reach)
 
 
