@@ -103,7 +103,7 @@ def video() -> None:
                 pixels = scene(0, 120, 160 + count)[:, index : index + 160].repeat(3, 2)
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
             container.mux(stream.encode())
-        watch(f"{count} video frames of 160×120", "upscale", f"{count}.mp4")
+        watch(f"{count} video frames of 160×120", "upscale", f"{count}.mp4", "--model=thermal-x2")
 
 
 def pixels() -> None:
