@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import functools
 import io
+import re
 import signal
 import sys
 import warnings
@@ -29,6 +30,10 @@ _COMMANDS = {
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._negative_number_matcher = re.compile(r"-\.?\d")  # As Python 3.14 has it, so that `--span -20,40` works.
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See `{self.prog} --help`.")
 
