@@ -62,7 +62,7 @@ class Choices:
         """With the chosen nodata, and in the chosen unit."""
         if self.nodata is not None:
             page = dataclasses.replace(page, nodata=self.nodata)
-        if self.unit is None or (page.unit, page.gain, page.offset) == (self.unit, 1, 0):
+        if self.unit is None or (page.unit == self.unit and not page.is_packed):
             return page
         if not (own := temperatures.unit_named(page.unit)):
             holds = f"it holds {page.unit}" if page.unit else "it does not say that it holds temperatures"

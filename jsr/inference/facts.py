@@ -23,7 +23,8 @@ from jsr.io.raster import Raster
 class Contents(NamedTuple):
     kind: Kind
     page: Raster  # The first one, or a map's overview.
-    frames: int
+    frames: int  # Or a map's layers.
+    size: str
     measured: Measured | None
     facts: list[tuple[str, str]]  # Names and values, without those that the file lacks.
 
@@ -42,13 +43,14 @@ def contents(path: Path, choices: Choices, overview_side: int = 1) -> Contents:
             page, size = Raster(pixels := next(videos.brightness(path))), units.size_of(pixels)
         elif kind == "map":
             with map_files.open_map(path) as opened:
-                size, count = "{1}×{0}".format(*opened.layers[0].shape), 1
+                size = "{1}×{0}".format(*opened.layers[0].shape)
+                count = sum(not layer.is_alpha for layer in opened.layers)
             page, measured = choices.prepare(map_files.overview(path, overview_side)), maps.survey(path, choices)
         else:
             pages = open_pages(path, choices)
             page, size, count, measured = pages[0], units.size_of(pages[0].pixels), len(pages), measure(pages)
-    lines = [(name, value) for name, value in _lines(path, page, size, count, measured) if value]
-    return Contents(kind, page, count, measured, lines)
+    lines = _lines(path, page, size, 1 if kind == "map" else count, measured)
+    return Contents(kind, page, count, size, measured, [(name, value) for name, value in lines if value])
 
 
 def _lines(path: Path, page: Raster, size: str, count: int, measured: Measured | None) -> list[tuple[str, str]]:

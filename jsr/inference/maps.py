@@ -146,7 +146,7 @@ def _prepared(layer: Layer, found: _Survey, choices: Choices) -> Layer:
         return dataclasses.replace(_settled(raster, found.nodata), classes=classes)
 
     known = layer.changed(settle)
-    if choices.unit and _holds_temperatures(layer) and (like.unit, like.gain, like.offset) != (choices.unit, 1, 0):
+    if choices.unit and _holds_temperatures(layer) and (like.unit != choices.unit or like.is_packed):
         converted = known.changed(dataclasses.replace(choices, nodata=None).prepare)
         return dataclasses.replace(converted, converted=True, limits=(-math.inf, math.inf))
     return dataclasses.replace(known, like=dataclasses.replace(known.like, nodata=like.nodata))

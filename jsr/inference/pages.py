@@ -40,7 +40,7 @@ def upscale_pages(
 ) -> Callable[[Path], Upscaled]:
     """The first page is upscaled now. The function that is returned writes it, and upscales the rest as it goes."""
     model = choices.model_of(pages[0])
-    if not kind.dtypes and is_packed((packed := pages)[0]):  # Only a map's own format keeps a gain and an offset.
+    if not kind.dtypes and (packed := pages)[0].is_packed:  # Only a map's own format keeps a gain and an offset.
         pages = Recording(len(packed), lambda index: as_floats(page := packed[index], page.unit))
     pages = formats.convert(pages, kind, model.scale)
     before, measured = pages[0], measure(pages)
@@ -75,10 +75,6 @@ def is_only_a_picture(page: Raster) -> bool:
     return made_for_the_eye and not page.unit and any(kind.name in page.style for kind in formats.PICTURES)
 
 
-def is_packed(page: Raster) -> bool:
-    return (page.gain, page.offset) != (1, 0)
-
-
 def _remarks(page: Raster, kind: formats.Format, choices: Choices) -> list[str]:
     remarks = [NO_TEMPERATURES] * is_only_a_picture(page)
     if choices.camera.conditions:
@@ -86,6 +82,6 @@ def _remarks(page: Raster, kind: formats.Format, choices: Choices) -> list[str]:
     remarks += neighbours.remarks(choices.neighbours)
     if page.on_map:
         remarks.append(f"as {kind.suffixes[0]} it loses its place on the map")
-    if is_packed(page):
+    if page.is_packed:
         remarks.append(f"in stored numbers, which mean {page.offset:.10g} + {page.gain:.10g} × number")
     return remarks

@@ -39,7 +39,7 @@ def input_and_result(
     source: Raster, result: Raster, measured: Measured | None, palette: str, span: tuple[float, float] | None
 ) -> Image.Image:
     """Both at one size. A small page is zoomed, and a large one shows its middle, pixel for pixel."""
-    colour, unit = source.pixels.shape[2] == 3 and units.is_colour(source.pixels), result.unit
+    colour, unit = source.is_rgb, result.unit
     before, after = (_on_grey(page) if colour else in_its_unit(page) for page in (source, result))
     scale = len(after) // len(before)
     rows, columns = (np.arange(size)[max(size - _PREVIEW, 0) // 2 :][:_PREVIEW] for size in after.shape[:2])

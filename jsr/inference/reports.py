@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from jsr import palettes, units
+from jsr import palettes
 from jsr.errors import InputError
 from jsr.inference.markers import Marker
 from jsr.inference.measured import Measured, in_its_unit
@@ -66,7 +66,7 @@ def parse_span(span: str | Sequence[float] | None) -> Span | None:
 
 def report(page: Raster, look: Look, measured: Measured | None, legend: Legend | None = None) -> np.ndarray:
     """As (h, w, 3). A picture that is in colour already stays as it is."""
-    if page.pixels.shape[2] == 3 and units.is_colour(page.pixels):
+    if page.is_rgb:
         return np.asarray(paint(page.pixels, 0, np.iinfo(page.pixels.dtype).max))
     low, high = look.span_for(measured)
     image = paint(in_its_unit(page)[..., 0], low, high, look.palette)

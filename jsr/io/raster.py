@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from jsr import units
 from jsr.errors import InputError
 from jsr.io.metadata import Metadata
 
@@ -61,6 +62,14 @@ class Raster:
         if self.nodata is not None:
             missing |= self.pixels == nodata_marker(self.nodata, self.pixels.dtype)
         return missing
+
+    @property
+    def is_packed(self) -> bool:
+        return (self.gain, self.offset) != (1, 0)
+
+    @property
+    def is_rgb(self) -> bool:
+        return self.pixels.shape[2] == 3 and units.is_colour(self.pixels)
 
     def noting(self, words: str) -> Self:
         return dataclasses.replace(self, note="; ".join(filter(None, (self.note, words))))

@@ -18,7 +18,6 @@ from jsr.inference.facts import contents
 from jsr.inference.loading import load
 from jsr.inference.measured import Measured
 from jsr.inference.plan import Kind
-from jsr.io.maps import open_map
 from jsr.io.raster import Raster, Sensor
 from jsr.page import planes
 
@@ -55,22 +54,15 @@ def warm_up(progress: Progress) -> None:
 def describe(progress: Progress, source: Path, choices: Choices) -> Description | None:
     """None for a text file that holds no table."""
     try:
-        kind, page, frames, measured, facts = contents(source, choices, _THUMBNAIL)
+        kind, page, frames, size, measured, facts = contents(source, choices, _THUMBNAIL)
     except InputError as error:
         if is_mere_text(source, error):
             return None
         raise
-    shape = page.pixels.shape[:2]
-    if kind == "map":
-        with open_map(source) as opened:
-            shape = opened.layers[0].shape
-            frames = sum(not layer.is_alpha for layer in opened.layers)
     bands = 1 if units.is_colour(page.pixels) else page.pixels.shape[2]
     sensor = page.sensor and page.sensor._replace(conditions=dict(page.sensor.conditions))
     estimated = "upscaled" in dict(facts)
-    return Description(
-        kind, frames, f"{shape[1]}×{shape[0]}", bands, page.unit, measured, estimated, sensor, facts, _thumbnail(page)
-    )
+    return Description(kind, frames, size, bands, page.unit, measured, estimated, sensor, facts, _thumbnail(page))
 
 
 def upscale_file(progress: Progress, source: Path, target: Path, options: Mapping[str, Any]) -> Report:

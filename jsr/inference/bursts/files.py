@@ -15,7 +15,6 @@ from jsr.inference.choices import choose
 from jsr.inference.jobs import Upscaler
 from jsr.inference.measured import as_floats
 from jsr.inference.model import Model
-from jsr.inference.pages import is_packed
 from jsr.inference.plan import Job, make_plan
 from jsr.inference.reports import choose_look
 from jsr.io import maps, video
@@ -100,7 +99,7 @@ def merge_files(
 
 def _unpacked(page: Raster) -> Raster:
     """Each file may have a gain and an offset of its own."""
-    return as_floats(page, page.unit) if is_packed(page) else page
+    return as_floats(page, page.unit) if page.is_packed else page
 
 
 def _job(burst: Burst, inputs: Sequence[Job], out: Name | None, scale: int) -> Job:
@@ -120,5 +119,5 @@ def _job(burst: Burst, inputs: Sequence[Job], out: Name | None, scale: int) -> J
         raise InputError(f"The result would overwrite the input {job.target}; give another --out.")
     # A map's own writer keeps its place on the ground. It reads the file again, so that must hold only the reference.
     alone = sum(place.job.source == job.source for place in burst.places) == burst.page.pixels.shape[2] == 1
-    as_map = job.kind == "map" and alone and not is_packed(burst.page) and maps.can_write(job.source, job.target.suffix)
+    as_map = job.kind == "map" and alone and not burst.page.is_packed and maps.can_write(job.source, job.target.suffix)
     return job._replace(kind="map" if as_map else "pages")

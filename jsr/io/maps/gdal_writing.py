@@ -79,7 +79,7 @@ class _Draft:
             self.unpack |= likes[0].alpha is not None
         if driver == "AAIGrid":
             odd_holes = self.dtype.kind == "f" and (self.nodata is None or math.isnan(self.nodata))
-            self.unpack |= odd_holes or (likes[0].gain, likes[0].offset) != (1, 0)
+            self.unpack |= odd_holes or likes[0].is_packed
         if self.unpack:
             self.dtype, self.masked = np.result_type(self.dtype, np.float32), False
             self.nodata = _ESRI_NODATA if driver == "AAIGrid" else math.nan

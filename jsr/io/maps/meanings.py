@@ -33,7 +33,7 @@ def are_classes(like: Raster, name: str, file_name: str, tags: Mapping[str, Any]
     """By what the file declares; or whole numbers under a telling name; or a few numbers that lie in patches."""
     if _DECLARING_TAGS & {key.lower() for key in tags} or tags.get("LAYER_TYPE") == "thematic":
         return True
-    if like.pixels.shape[2] > 1 or temperatures.unit_named(like.unit) or (like.gain, like.offset) != (1, 0):
+    if like.pixels.shape[2] > 1 or temperatures.unit_named(like.unit) or like.is_packed:
         return False
     named = _has_word(_title(name, tags), _WORDS)
     # A file's name says less than a band's: `zone_3.tif` may hold counts.
