@@ -66,7 +66,11 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--peers", nargs="+", choices=peers.NAMES, default=peers.NAMES)
     parser.add_argument("--sizes", nargs="*", metavar="WxH")
     parser.add_argument("--set", nargs="*", default=[], metavar="NAME=VALUE", help="such as train.batch_size=4")
-    parser.add_argument("--precision", choices=("float32", "bfloat16"), help="jsr's (default: what training picks)")
+    parser.add_argument(
+        "--precision",
+        choices=("float32", "bfloat16"),
+        help="jsr's (default: what training picks; auto for a CPU's upscaling)",
+    )
     parser.add_argument("--no-training", action="store_true")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--goal", type=float, metavar="RATIO", help="say whether every ratio reaches this")
@@ -91,7 +95,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         if not arguments.no_training:
             timings.append(time_training(untrained(config_files.load(trained, settings)), names, arguments.rounds))
         model = untrained(config_files.load(upscaling, settings))
-        model.precision = precision
+        model.precision = arguments.precision or ("auto" if precision == "float32" else precision)
         upscalers = {name: peers.upscaler(model, name) for name in names}
         for size in sizes if arguments.sizes is None else arguments.sizes:
             seconds = interleaved(upscale_jobs(model, upscalers, size), arguments.rounds)

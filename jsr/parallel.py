@@ -3,8 +3,10 @@
 import collections
 import contextvars
 import functools
+import itertools
 import math
 import os
+import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
@@ -54,6 +56,22 @@ def shared[Item, Result](work: Callable[[Item], Result], items: Sequence[Item]) 
             if not other.cancel():
                 other.result()
     return [results[index] for index in range(len(items))]
+
+
+def in_waves[Item, Result](steps: Sequence[Callable[[Item], Result]], items: Sequence[Item]) -> list[Result]:
+    """Each step on each item, with the last step's results. A step waits only for its item and the two beside it."""
+    done = [[threading.Event() for _ in items] for _ in steps]
+
+    def work(place: tuple[int, int]) -> Result:
+        step, index = place
+        try:
+            for earlier in done[step - 1][max(index - 1, 0) : index + 2] if step else ():
+                earlier.wait()
+            return steps[step](items[index])
+        finally:
+            done[step][index].set()
+
+    return shared(work, list(itertools.product(range(len(steps)), range(len(items)))))[-len(items) :]
 
 
 def ahead[Item, Result](work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Generator[Result]:

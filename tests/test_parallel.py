@@ -1,5 +1,8 @@
+import functools
 import threading
+import time
 
+import numpy as np
 import pytest
 
 from jsr import parallel
@@ -24,3 +27,23 @@ def test_an_error_on_either_thread_reaches_the_caller(monkeypatch, in_the_caller
 
     with pytest.raises(MemoryError):
         parallel.shared(work, range(2))
+
+
+@pytest.mark.parametrize("count", [1, 2, 7])
+def test_waves_give_what_one_step_after_another_would(count):
+    rows = np.zeros((30, count + 2))
+    rows[0, 1:-1] = np.arange(count)
+
+    def step(row, index):
+        time.sleep((row * index) % 3 / 2000)
+        rows[row, index] = rows[row - 1, index - 1 : index + 2].sum()
+        return rows[row, index]
+
+    expected = functools.reduce(lambda row, _: np.convolve(row, [1, 1, 1])[1:-1], range(29), np.arange(count))
+    steps = [functools.partial(step, row) for row in range(1, 30)]
+    assert parallel.in_waves(steps, range(1, count + 1)) == list(expected)
+
+
+def test_a_step_that_fails_does_not_leave_the_next_waiting():
+    with pytest.raises(ZeroDivisionError):
+        parallel.in_waves([lambda item: 1 / item, abs, abs], [1, 0, 2])

@@ -15,6 +15,7 @@ class Task(NamedTuple):
     size: tuple[int, int]  # The input's height and width.
     tile: int | None = None
     precision: str = "float32"
+    may_round: bool = False  # Whether the products may be coarser, where that leaves the result all but the same.
 
 
 class Backend(abc.ABC):

@@ -3,6 +3,8 @@
 import argparse
 from typing import Any
 
+from jsr.cli.upscale import add_precision
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -28,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--burst", type=int, metavar="N", help="also score `jsr merge`, on N shaken frames made from each image")
     add("--scale", type=int, metavar="N", help="only needed without a network")
+    add_precision(parser)
     add("--self-ensemble", action="store_true", help="networks average their answers over eight flips and turns")
     add(
         "--keep-readings",
@@ -50,6 +53,6 @@ def run(arguments: argparse.Namespace) -> int:
     from jsr.evaluation.api import evaluate
 
     options = ("lr", "degradation", "scale", "self_ensemble", "keep_readings", "protocol", "peak", "json", "picture")
-    chosen = {name: getattr(arguments, name) for name in (*options, "report", "burst")}
+    chosen = {name: getattr(arguments, name) for name in (*options, "report", "burst", "precision")}
     print(evaluate(arguments.model, arguments.data, **chosen))
     return 0

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from jsr.cli import camera_options
 
-RESULT_NAMES = ("model", "scale", "preview", "overwrite", "nodata", "palette", "span")
+RESULT_NAMES = ("model", "scale", "precision", "preview", "overwrite", "nodata", "palette", "span")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,6 +34,7 @@ def add_result_arguments(parser: argparse.ArgumentParser) -> None:
         help="a pretrained name, a run's folder, a weights file or a baseline (default: the shipped weights)",
     )
     add("--scale", type=int, metavar="N", help="2, 3 or 4 with the shipped weights (default: the model's, or 2)")
+    add_precision(parser)
     add("--out", metavar="PATH", help="a file, whose suffix sets the format, or a folder (default: beside the input)")
     add("--preview", action="store_true", help="also write a before-and-after picture")
     add("--overwrite", action="store_true", help="replace results that exist; an input is never replaced")
@@ -41,6 +42,14 @@ def add_result_arguments(parser: argparse.ArgumentParser) -> None:
     add("--palette", metavar="NAME", help="also write a picture for a report: ironbow, rainbow, white-hot and others")
     add("--span", metavar="LOW,HIGH", help="the ends of that picture's colour scale (default: all the inputs' range)")
     camera_options.add_arguments(parser)
+
+
+def add_precision(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--precision",
+        choices=("auto", "float32", "bfloat16"),
+        help="auto (default) takes faster products where no pixel moves by a thousandth of the frame's span",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -48,6 +48,7 @@ def evaluate(
     burst: int | None = None,
     scale: int | None = None,
     self_ensemble: bool = False,
+    precision: str | None = None,
     keep_readings: bool | None = None,
     protocol: Literal["standard", "matlab-y"] = "standard",
     peak: float | None = None,
@@ -71,7 +72,7 @@ def evaluate(
         raise InputError("--burst makes its own LR images; leave out --lr and --degradation.")
     page = Report(report) if report else None
     contests = []
-    for each, models in comparison.open_contestants(names, scale, self_ensemble).items():
+    for each, models in comparison.open_contestants(names, scale, self_ensemble, precision).items():
         if burst:
             models, degradation = comparison.with_bursts(models, burst), "sensor"
         made_by = degradation or ("bicubic" if partners else comparison.usual_degradation(models))

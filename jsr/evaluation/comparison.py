@@ -51,11 +51,13 @@ def label(model: Contestant) -> str:
     return model.name + " with self-ensemble" * (isinstance(model, Learned) and model.self_ensemble)
 
 
-def open_contestants(names: Sequence[Any], scale: int | None, self_ensemble: bool) -> dict[int, list[Contestant]]:
+def open_contestants(
+    names: Sequence[Any], scale: int | None, self_ensemble: bool, precision: str | None
+) -> dict[int, list[Contestant]]:
     """By scale, in the order given. Baselines and folders of results take the networks' scale."""
     folders = {name for name in names if str(name).lower() not in (*BASELINES, *PRETRAINED) and is_outputs_folder(name)}
     others = [name for name in names if name not in folders and str(name).lower() not in BASELINES]
-    networks = {name: load(name, scale, self_ensemble=self_ensemble) for name in others}
+    networks = {name: load(name, scale, self_ensemble=self_ensemble, precision=precision) for name in others}
     if not (scales := sorted({model.scale for model in networks.values()}) or ([] if scale is None else [scale])):
         kind = " is not a run's folder, and as a folder of results it" * (names[0] in folders)
         raise InputError(f"{names[0]}{kind} needs a scale; give one (--scale on the command line).")

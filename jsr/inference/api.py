@@ -38,6 +38,7 @@ def upscale_files(
     overwrite: bool = False,
     neighbours: int = 0,
     self_ensemble: bool = False,
+    precision: str | None = None,
     keep_readings: bool = True,
     nodata: float | None = None,
     tile: int | None = None,
@@ -59,7 +60,9 @@ def upscale_files(
     file and then a summary, and `progress` the file in hand and the share of all work that is done.
     """
     conditions = dict(emissivity=emissivity, reflected=reflected, distance=distance, humidity=humidity, air=air)
-    choices = choose(model, scale, self_ensemble, tile, nodata, keep_readings, unit, conditions, dji_sdk, neighbours)
+    choices = choose(
+        model, scale, self_ensemble, tile, nodata, keep_readings, unit, conditions, dji_sdk, neighbours, precision
+    )
     look, names = choose_look(palette, span), listed(inputs)
     plan = make_plan(
         names, out if out is None else os.fspath(out), choices.model_for("sensor").scale, preview, bool(look)

@@ -39,11 +39,14 @@ class Choices:
     keep_readings: bool = True
     unit: str | None = None
     camera: Overrides = dataclasses.field(default_factory=Overrides)
+    precision: str | None = None
     neighbours: int = 0  # How many frames on either side help each frame of a recording.
 
     @functools.cached_property
     def _load(self) -> Callable[..., Model]:
-        return functools.cache(functools.partial(load, scale=self.scale, self_ensemble=self.self_ensemble))
+        return functools.cache(
+            functools.partial(load, scale=self.scale, self_ensemble=self.self_ensemble, precision=self.precision)
+        )
 
     @functools.cached_property
     def essentials(self) -> tuple[object, ...]:
@@ -81,6 +84,7 @@ def choose(
     settings: Mapping[str, float | str | None] = {},
     sdk: str | os.PathLike[str] | None = None,
     neighbours: int = 0,
+    precision: str | None = None,
 ) -> Choices:
     """From the settings as users give them."""
     check_tile(tile)
@@ -91,4 +95,4 @@ def choose(
         raise InputError(f"--unit is {unit}; use C, F or K.")
     camera = Overrides(conditions.parse(settings), dji_sdk.find(sdk))
     nodata, unit = None if nodata is None else float(nodata), unit and temperatures.unit_named(unit)
-    return Choices(model, scale, self_ensemble, tile, nodata, keep_readings, unit, camera, neighbours)
+    return Choices(model, scale, self_ensemble, tile, nodata, keep_readings, unit, camera, precision, neighbours)

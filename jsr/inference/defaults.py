@@ -40,7 +40,16 @@ def default_for(image: np.ndarray, lossy: bool, model_for: Callable[[Kind], Mode
     return model_for(kind)
 
 
-def upscale(image: ArrayLike, scale: int = 2, *, nodata: float | None = None, keep_readings: bool = True) -> np.ndarray:
+def upscale(
+    image: ArrayLike,
+    scale: int = 2,
+    *,
+    nodata: float | None = None,
+    keep_readings: bool = True,
+    precision: str = "auto",
+) -> np.ndarray:
     """(h, w) or (h, w, c) to `scale` times the height and width, by the weights that `jsr upscale` would choose."""
-    model = default_for(np.asarray(image), False, lambda kind: _load(default_model(kind, scale), scale))
+    model = default_for(
+        np.asarray(image), False, lambda kind: _load(default_model(kind, scale), scale, precision=precision)
+    )
     return model.upscale(image, nodata=nodata, keep_readings=keep_readings)

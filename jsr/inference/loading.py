@@ -11,7 +11,7 @@ from jsr.config import SCALES
 from jsr.errors import InputError, require
 from jsr.inference.foreign import Foreign
 from jsr.inference.lrra import LRRA
-from jsr.inference.model import Bicubic, Learned, Model, Network
+from jsr.inference.model import PRECISIONS, Bicubic, Learned, Model, Network
 from jsr.io.files import as_path
 from jsr.io.weights import BEST, LATEST, TORCH_SUFFIXES, NotOursError, WeightsFile, read_weights
 
@@ -25,15 +25,16 @@ def load(
     scale: int | None = None,
     *,
     self_ensemble: bool = False,
-    precision: str = "float32",
+    precision: str | None = None,
 ) -> Model:
     """Open a pretrained name, a run's folder, jsr's or another tool's weights, or a baseline, or copy a model.
 
     Only a baseline needs `scale`. With `self_ensemble`, a network averages its answers over the eight flips and turns.
-    `precision` is that of its feature maps; "bfloat16" is faster on an accelerator, and rounds more.
+    `precision` is a copied model's own, or else "auto": faster products, where no pixel moves by a thousandth of the
+    frame's span. "float32" never takes them. "bfloat16" is faster on an accelerator, and rounds more.
     """
-    if precision not in ("float32", "bfloat16"):
-        raise InputError(f"The precision is {precision!r}; use float32 or bfloat16.")
+    if precision not in (None, *PRECISIONS):
+        raise InputError(f"The precision is {precision!r}; use auto, float32 or bfloat16.")
     if scale is not None and scale not in SCALES:
         raise InputError(f"The scale is {scale}; use {SCALES[0]} to {SCALES[-1]}.")
     if isinstance(model, str) and model.lower() in BASELINES:
@@ -45,7 +46,7 @@ def load(
         raise InputError(f"{opened.name} is a ×{opened.scale} model, but the scale asked for is {scale}.")
     if isinstance(opened, Learned):
         opened.self_ensemble |= self_ensemble
-        opened.precision = opened.precision if precision == "float32" else precision
+        opened.precision = precision or (opened.precision if isinstance(model, Model) else "auto")
     return opened
 
 

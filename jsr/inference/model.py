@@ -22,6 +22,7 @@ from jsr.probe import Probe
 from jsr.units import collapse_grey
 
 SMALLEST_TILE = 8
+PRECISIONS = ("auto", "float32", "bfloat16")
 _LARGEST_VALUE = 1e150  # Its square is still finite.
 
 
@@ -169,7 +170,7 @@ class Learned(Model):
             levels = units.full_range(frame)
         elif levels and normalisation == "range":  # They are the mean, and twice the deviation.
             levels = units.Levels(levels.origin - 1.5 * levels.unit, 3 * levels.unit)
-        whole, task = bool(valid.all()), Task(frame.shape[:2], options.tile, self.precision)
+        whole, task = bool(valid.all()), self._task(frame, options.tile)
         one_pass = whole and not self.self_ensemble and frame.shape[2] == self.channels
         if one_pass and (levels or normalisation == "standard") and self._stays_on_gpu(task):
             from jsr.inference import on_device
@@ -185,11 +186,15 @@ class Learned(Model):
             levels = units.without_drift(levels, *measured)
         return readings.finish_in_windows(frame, sr, levels, options.keep)
 
+    def _task(self, frame: np.ndarray, tile: int | None) -> Task:
+        auto = self.precision == "auto"
+        return Task(frame.shape[:2], tile, "float32" if auto else self.precision, may_round=auto)
+
     def _run(self, lr: np.ndarray, tile: int | None) -> np.ndarray:
         """A three-channel network takes grey in all three, and its answers are averaged."""
 
         def run(lr: np.ndarray) -> np.ndarray:
-            return np.asarray(self._forward(lr, Task(lr.shape[:2], tile, self.precision)))
+            return np.asarray(self._forward(lr, self._task(lr, tile)))
 
         fed = np.broadcast_to(lr, (*lr.shape[:2], self.channels))
         sr = _mean_over_turns(run, fed) if self.self_ensemble else run(fed)

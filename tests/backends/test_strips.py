@@ -12,10 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jsr
-from jsr import parallel, runtime
+from jsr import parallel, probe, runtime
 from jsr.backends import Task
 from jsr.backends.cpu.strips import frames
-from jsr.backends.cpu.strips.network import Runner
+from jsr.backends.cpu.strips.runner import Runner
+from jsr.backends.flax import plainly
 from jsr.errors import DivergedError
 from jsr.exporting.to_torch import twin as twin_of
 from jsr.inference.model import Network
@@ -23,6 +24,12 @@ from jsr.io.weights import WeightsFile
 from tests.helpers import ROOT, picture, random_network, save, texture, tiny_config
 
 TINY = {scale: random_network(tiny_config(f"ldasr_fast_x{scale}")) for scale in (2, 3, 4)}
+LNLCNS = [
+    random_network(tiny_config("lnlcn_x4", model__features=16)),
+    random_network(tiny_config("lnlcn_x3", model__features=8, model__width=40, model__amplification=60)),
+    random_network(tiny_config("lnlcn_x2", model__non_local=False, model__channels=1, model__normalise="standard")),
+]
+LIVE = [random_network(tiny_config("thermal_live_x2", scale=s, model__channels=c)) for s, c in ((2, 1), (3, 3))]
 
 
 def assert_equals_pytorch(model, lr):
@@ -47,6 +54,26 @@ def test_every_size_and_count_of_cores_gives_pytorchs_result(scale, height, widt
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(parallel, "cores", lambda: cores)
         assert_equals_pytorch(TINY[scale], noise(height, width))
+
+
+@given(st.sampled_from(LNLCNS), st.integers(1, 50), st.integers(1, 90), st.integers(1, 5))
+def test_lnlcn_gives_pytorchs_result_at_every_size(model, height, width, cores):
+    lr = 0.3 * noise(height, width, model.channels)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(parallel, "cores", lambda: cores)
+        assert_equals_pytorch(model, lr)
+
+
+@pytest.mark.parametrize("model", LIVE)
+@pytest.mark.parametrize("size", [(1, 1), (70, 9), (45, 131)])
+def test_the_live_network_gives_its_modules_result(model, size):
+    lr = noise(*size, model.channels)
+    assert probe.distance(Runner(model.config, model.weights).run(lr), plainly(model.config, model.weights, lr)) < 1e-5
+
+
+@pytest.mark.parametrize("model", [*TINY.values(), *LNLCNS, *LIVE])
+def test_each_network_passes_its_probe(model):
+    assert model.backends.choose(Task((9, 9))).name == "numba"
 
 
 def test_three_channels_and_gates_that_saturate():
@@ -75,7 +102,7 @@ def test_a_large_frame_holds_two_feature_maps(model, monkeypatch):
     monkeypatch.setattr(frames, "_BAND_PIXELS", 2000)
     monkeypatch.setattr(parallel, "cores", lambda: 2)
     image = texture(1024, 64).astype(np.float32)
-    model.upscale(image[:32])
+    model.upscale(image[:512])
     tracemalloc.start()
     model.upscale(image)
     left, peak = tracemalloc.get_traced_memory()
@@ -93,15 +120,24 @@ def test_diverged_weights_are_named_and_not_hidden(name, value):
         model.upscale(picture(9, 9))
 
 
-@pytest.mark.parametrize("other", [{"model__width": 12}, {"model__fusion": "add"}, {"model__attention_blocks": "2"}])
-def test_other_widths_and_variants_are_left_to_jax(other):
-    models = TINY[2], random_network(tiny_config(**other)), random_network(tiny_config("lnlcn_x2"))
-    assert [next(each.backends.verdicts(Task((9, 9))))[1] == "" for each in models] == [True, False, False]
+@pytest.mark.parametrize(
+    ("config", "other", "reason"),
+    [
+        ("ldasr_fast_x2", {"model__width": 12}, "width"),
+        ("ldasr_fast_x2", {"model__fusion": "add"}, "layers"),
+        ("ldasr_fast_x2", {"model__attention_blocks": "2"}, "layers"),
+        ("lnlcn_x2", {"model__attention": "ordinary"}, "attention"),
+        ("lnlcn_x2", {"model__features": 6}, "features"),
+    ],
+)
+def test_other_widths_and_variants_are_left_to_jax(config, other, reason):
+    assert reason in next(random_network(tiny_config(config, **other)).backends.verdicts(Task((9, 9))))[1]
 
 
-def test_the_command_upscales_without_jax(tmp_path):
-    code = "import sys, jsr; jsr.command('upscale', sys.argv[1], '--preview'); sys.exit('jax' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code, save(tmp_path / "a.png", picture(9, 9))], check=True)
+@pytest.mark.parametrize("options", [[], ["--model=thermal-live-x2"]])
+def test_the_command_upscales_without_jax(tmp_path, options):
+    code = "import sys, jsr; jsr.command('upscale', *sys.argv[1:], '--preview'); sys.exit('jax' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code, save(tmp_path / "a.png", picture(70, 70)), *options], check=True)
     assert (tmp_path / "a_x2.png").exists()
 
 
@@ -110,6 +146,8 @@ def test_narrow_vectors_give_the_same_results_and_no_kernel_leaves_its_arrays(tm
     checked = {"NUMBA_CPU_NAME": "generic", "NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
     tests = [
         f"{__file__}::test_every_size_and_count_of_cores_gives_pytorchs_result",
+        f"{__file__}::test_lnlcn_gives_pytorchs_result_at_every_size",
+        "tests/backends/test_rounding.py::test_integer_products_are_near_exact_ones_and_cannot_overflow",
         "tests/backends/test_convolutions.py",
     ]
     command = [sys.executable, "-m", "pytest", "-q", "-W", "error::pytest.PytestUnraisableExceptionWarning", *tests]

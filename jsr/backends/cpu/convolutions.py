@@ -4,18 +4,19 @@ A few tiles at a time go all the way within the cache. Counts of channels are mu
 Where one is no multiple of LANES, the last vector overlaps the one before.
 """
 
+from collections.abc import Callable
+
 import jax
 import numpy as np
 
-from jsr.backends.cpu import GROUP, xla_call
+from jsr.backends.cpu import GROUP, winograd, xla_call
 from jsr.backends.cpu.compiling import inlined
-from jsr.backends.cpu.lanes import LANES, sliding
-from jsr.backends.cpu.products import column, combine, multiply, six, weighted_sums
-from jsr.backends.cpu.winograd import IN, INPUT, KERNEL, OUT, OUTPUT
+from jsr.backends.cpu.lanes import LANES, Vector, sliding
+from jsr.backends.cpu.products import column, multiply, six, weighted_sums
+from jsr.backends.cpu.winograd import IN, OUT
 from jsr.backends.cpu.xla_call import answered_question, buffer
 
 _PIXELS_IN_CACHE = 64
-_KERNEL_BACK, _OUTPUT_BACK = KERNEL.T.copy(), OUTPUT.T.copy()
 
 
 def convolve(x: jax.Array, kernel: jax.Array) -> jax.Array:
@@ -43,22 +44,30 @@ def _scratch(tiles: int, inputs: int, outputs: int) -> list[tuple[int, ...]]:
     return [(IN, IN, *shape) for shape in rows]
 
 
-@inlined
-def _transform(
-    matrix: np.ndarray, x: np.ndarray, top: int, left: int, channels: int, half: np.ndarray, out: np.ndarray
-) -> None:
-    """matrix · window · matrixᵀ, as far as `out` reaches. Zeros lie around `x`."""
-    for start in range(0, channels, LANES):
-        k = min(start, channels - LANES)
-        for j in range(matrix.shape[1]):
-            terms = column(x, top if 0 <= left + j < x.shape[1] else -IN, left + j, k)
-            for i in range(len(matrix)):
-                half[i, j, 0] = combine(matrix[i], terms)
-        for i in range(len(matrix)):
-            terms = six(half[i], 0)
-            for j in range(len(matrix)):
-                if i < out.shape[0] and j < out.shape[1]:
-                    out[i, j, k] = combine(matrix[j], terms)
+def _both_ways(along: Callable[[tuple[Vector, ...]], tuple[Vector, ...]], width: int) -> Callable[..., None]:
+    """A transform of `width` terms, down a window and then across it."""
+
+    def transform(x: np.ndarray, top: int, left: int, channels: int, half: np.ndarray, out: np.ndarray) -> None:
+        """As far as `out` reaches. Zeros lie around `x`."""
+        for start in range(0, channels, LANES):
+            k = min(start, channels - LANES)
+            for j in range(width):
+                found = along(column(x, top if 0 <= left + j < x.shape[1] else -IN, left + j, k))
+                for i in range(len(found)):
+                    half[i, j, 0] = found[i]
+            for i in range(min(len(found), len(out))):
+                across = along(six(half[i], 0))
+                for j in range(len(across)):
+                    if j < out.shape[1]:
+                        out[i, j, k] = across[j]
+
+    transform.__qualname__ = f"both_ways_{along.__name__}"
+    return inlined(transform)
+
+
+_sample, _interpolate = _both_ways(winograd.sample, IN), _both_ways(winograd.interpolate, IN)
+_sample_kernel, _kernel_back = _both_ways(winograd.sample_kernel, 3), _both_ways(winograd.sample_kernel_back, IN)
+_interpolate_back = _both_ways(winograd.interpolate_back, OUT)
 
 
 @inlined
@@ -81,18 +90,18 @@ def _convolve(frame: int) -> int:
     inputs, outputs = kernel.shape[2:]
     tiles[:] = buffer(frame, 5)[:] = 0  # Stale bytes in their padding could be slow to multiply.
     for i in range(inputs):
-        _transform(KERNEL, sliding(kernel)[:, :, i], 0, 0, outputs, half, sampled[:, :, i])
+        _sample_kernel(sliding(kernel)[:, :, i], 0, 0, outputs, half, sampled[:, :, i])
     for first in range(0, _count_tiles(x), tiles.shape[2]):
         count = min(tiles.shape[2], _count_tiles(x) - first)
         for t in range(count):
             image, top, left = _place(x, first + t)
-            _transform(INPUT, sliding(x)[image], top - 1, left - 1, inputs, half, sliding(tiles)[:, :, t])
+            _sample(sliding(x)[image], top - 1, left - 1, inputs, half, sliding(tiles)[:, :, t])
         for point in range(IN * IN):
             i, j = divmod(point, IN)
             multiply(tiles[i, j, : -(-count // GROUP) * GROUP, :inputs].T, sampled[i, j], outputs, sums[i, j], False)
         for t in range(count):
             image, top, left = _place(x, first + t)
-            _transform(OUTPUT, sums[:, :, t], 0, 0, outputs, half, sliding(y)[image, top:, left:])
+            _interpolate(sums[:, :, t], 0, 0, outputs, half, sliding(y)[image, top:, left:])
     return 0
 
 
@@ -107,13 +116,13 @@ def _kernel_gradient(frame: int) -> int:
         count = min(tiles.shape[2], _count_tiles(x) - first)
         for t in range(count):
             image, top, left = _place(x, first + t)
-            _transform(INPUT, sliding(x)[image], top - 1, left - 1, inputs, half, sliding(tiles)[:, :, t])
-            _transform(_OUTPUT_BACK, sliding(dy)[image], top, left, outputs, half, dsums[:, :, t])
+            _sample(sliding(x)[image], top - 1, left - 1, inputs, half, sliding(tiles)[:, :, t])
+            _interpolate_back(sliding(dy)[image], top, left, outputs, half, dsums[:, :, t])
         for point in range(IN * IN):
             i, j = divmod(point, IN)
             multiply(tiles[i, j, :count, :inputs], dsums[i, j], outputs, dsampled[i, j], True)
     for i in range(inputs):
-        _transform(_KERNEL_BACK, dsampled[:, :, i], 0, 0, outputs, half, sliding(gradient)[:, :, i])
+        _kernel_back(dsampled[:, :, i], 0, 0, outputs, half, sliding(gradient)[:, :, i])
     return 0
 
 

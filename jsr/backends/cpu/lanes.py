@@ -18,6 +18,8 @@ from numba.core import cgutils, codegen
 _CHOSEN = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
 _FEATURES = codegen.get_host_cpu_features() if _CHOSEN is None else _CHOSEN
 LANES = 16 if "+avx512f" in _FEATURES else 8
+# Whether products of 16-bit integers run at about twice the rate of float32's.
+FAST_INTEGERS = ("+avx512vnni" if LANES == 16 else "+avx2") in _FEATURES
 _INDEX = ir.IntType(32)
 _FLOATS, _INDICES = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_INDEX, LANES)
 intrinsic: Callable[[Any], Any] = extending.intrinsic  # Its callers leave out the first argument.
@@ -75,14 +77,18 @@ def zeros(_: Any) -> Any:
     return _VECTOR(), lambda *_: _FLOATS(None)
 
 
+def _in_every_lane(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, _INDEX(0))
+    return builder.shuffle_vector(first, first, _INDICES(None))
+
+
 def _define(function: Any, emit: Callable[..., Any]) -> Any:
     """`emit(builder, a, b)` as a function of two vectors. A number stands for itself in every lane."""
 
     def widen(context: Any, builder: Any, value: Any, kind: Any) -> Any:
         if kind == _VECTOR:
             return value
-        first = builder.insert_element(_FLOATS(None), context.cast(builder, value, kind, types.float32), _INDEX(0))
-        return builder.shuffle_vector(first, first, _INDICES(None))
+        return _in_every_lane(builder, context.cast(builder, value, kind, types.float32))
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return emit(builder, *(widen(context, builder, *each) for each in zip(values, signature.args, strict=True)))
@@ -97,7 +103,8 @@ def _function(emit: Callable[..., Any]) -> Callable[[Vector, Vector], Vector]:
     return _define(emit, emit)
 
 
-for _operator, _instruction in {"add": "fadd", "iadd": "fadd", "mul": "fmul", "truediv": "fdiv"}.items():
+_INSTRUCTIONS = {"add": "fadd", "iadd": "fadd", "sub": "fsub", "mul": "fmul", "imul": "fmul", "truediv": "fdiv"}
+for _operator, _instruction in _INSTRUCTIONS.items():
     _define(getattr(operator, _operator), functools.partial(getattr(ir.IRBuilder, _instruction), flags=["contract"]))
 
 larger = _function(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), b, a))
@@ -105,3 +112,78 @@ smaller = _function(lambda builder, a, b: builder.select(builder.fcmp_ordered(">
 # Lane i takes lane i − 1, or i + 1, of the first vector. The lane that has no such neighbour takes the second's.
 from_left = _function(lambda builder, a, b: builder.shuffle_vector(a, b, _INDICES([LANES, *range(LANES - 1)])))
 from_right = _function(lambda builder, a, b: builder.shuffle_vector(a, b, _INDICES([*range(1, LANES + 1)])))
+
+
+def _of_one(emit: Callable[[Any, Any], Any]) -> Callable[[Vector], Vector]:
+    def typed(_: Any, x: Any) -> Any:
+        return _VECTOR(_VECTOR), lambda context, builder, signature, values: emit(builder, values[0])
+
+    typed.__name__ = emit.__name__
+    return intrinsic(typed)
+
+
+@_of_one
+def root(builder: Any, x: Any) -> Any:
+    kind = ir.FunctionType(_FLOATS, [_FLOATS])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f32"), [x])
+
+
+# The functions below read or write a lane's bits as integers.
+ROUNDER = 1.5 * 2**23  # Adding it to a float leaves the nearest integer in the lowest bits.
+
+
+@intrinsic
+def integers(_: Any, array: Any) -> Any:
+    """A float32 array's bits."""
+    result = array.copy(dtype=types.int32)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        floats, view = (
+            context.make_array(array)(context, builder, values[0]),
+            context.make_array(result)(context, builder),
+        )
+        data = builder.bitcast(floats.data, _INDEX.as_pointer())
+        context.populate_array(view, data=data, shape=floats.shape, strides=floats.strides, itemsize=4, meminfo=None)
+        return view._getvalue()
+
+    return result(array), emit
+
+
+@_of_one
+def as_exponent(builder: Any, x: Any) -> Any:
+    """The power of two whose exponent field is the lowest bits of `x`."""
+    return builder.bitcast(builder.shl(builder.bitcast(x, _INDICES), _INDICES(23)), _FLOATS)
+
+
+@_of_one
+def from_integers(builder: Any, x: Any) -> Any:
+    return builder.sitofp(builder.bitcast(x, _INDICES), _FLOATS)
+
+
+@_function
+def pair_up(builder: Any, a: Any, b: Any) -> Any:
+    """The lowest 16 bits of each."""
+    a, b = (builder.bitcast(each, _INDICES) for each in (a, b))
+    return builder.bitcast(builder.or_(builder.and_(a, _INDICES(0xFFFF)), builder.shl(b, _INDICES(16))), _FLOATS)
+
+
+@intrinsic
+def add_product(_: Any, total: Any, x: Any, factor: Any) -> Any:
+    """total + x · factor. An int32 factor is a pair of 16-bit integers, as `x` then is, and the total is an integer."""
+
+    def in_floats(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        k = values[2] if factor == _VECTOR else _in_every_lane(builder, values[2])
+        return builder.fadd(values[0], builder.fmul(values[1], k, flags=["contract"]), flags=["contract"])
+
+    def in_pairs(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        # No instruction is named, so every CPU can run it. For x86, LLVM finds vpmaddwd or vpdpwssd.
+        narrow, wide = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
+        a, b = (
+            builder.sext(builder.bitcast(each, narrow), wide)
+            for each in (values[1], _in_every_lane(builder, values[2]))
+        )
+        products = builder.mul(a, b)
+        halves = (builder.shuffle_vector(products, products, _INDICES([*range(i, 2 * LANES, 2)])) for i in (0, 1))
+        return builder.bitcast(builder.add(builder.bitcast(values[0], _INDICES), builder.add(*halves)), _FLOATS)
+
+    return _VECTOR(total, x, factor), in_pairs if factor == types.int32 else in_floats

@@ -1,10 +1,12 @@
 """The products that all the kernels are made of."""
 
+from typing import Any
+
 import numpy as np
 
 from jsr.backends.cpu import GROUP
 from jsr.backends.cpu.compiling import inlined
-from jsr.backends.cpu.lanes import LANES, Vector, zeros
+from jsr.backends.cpu.lanes import LANES, Vector, add_product, zeros
 
 
 @inlined
@@ -19,14 +21,23 @@ def weighted_sums(x: np.ndarray, factors: np.ndarray) -> tuple[Vector, ...]:
 
 
 @inlined
-def _paired_sums(x: np.ndarray, y: np.ndarray, factors: np.ndarray) -> tuple[Vector, ...]:
-    """As `weighted_sums` of both, with half as many columns. Each factor serves twice, so fetching it is no limit."""
-    a = b = c = d = e = f = g = h = zeros()
-    for i in range(len(factors)):
-        v, w, k = x[i], y[i], factors[i]
-        a, b, c, d = a + v * k[0], b + v * k[1], c + v * k[2], d + v * k[3]
-        e, f, g, h = e + w * k[0], f + w * k[1], g + w * k[2], h + w * k[3]
+def add_row(sums: tuple[Vector, ...], v: Vector, w: Vector, k: Any) -> tuple[Vector, ...]:
+    """Four sums of `v` and four of `w`, each with a term more. A factor serves twice, so fetching it is no limit."""
+    a, e = add_product(sums[0], v, k[0]), add_product(sums[4], w, k[0])
+    b, f = add_product(sums[1], v, k[1]), add_product(sums[5], w, k[1])
+    c, g = add_product(sums[2], v, k[2]), add_product(sums[6], w, k[2])
+    d, h = add_product(sums[3], v, k[3]), add_product(sums[7], w, k[3])
     return a, b, c, d, e, f, g, h
+
+
+@inlined
+def paired_sums(x: np.ndarray, y: np.ndarray, factors: np.ndarray) -> tuple[Vector, ...]:
+    """As `weighted_sums` of both, with half as many columns."""
+    z = zeros()
+    sums = z, z, z, z, z, z, z, z
+    for i in range(len(factors)):
+        sums = add_row(sums, x[i], y[i], factors[i])
+    return sums
 
 
 @inlined
@@ -35,7 +46,7 @@ def multiply(factors: np.ndarray, x: np.ndarray, width: int, out: np.ndarray, ad
     half = GROUP // 2
     for k in range(0, width - LANES, 2 * LANES):
         for first in range(0, factors.shape[1], half):
-            found = _paired_sums(x[:, k], x[:, k + LANES], factors[:, first:])
+            found = paired_sums(x[:, k], x[:, k + LANES], factors[:, first:])
             for n in range(GROUP):
                 row, place = first + n % half, k + n // half * LANES
                 out[row, place] = out[row, place] + found[n] if adds else found[n]
@@ -45,16 +56,6 @@ def multiply(factors: np.ndarray, x: np.ndarray, width: int, out: np.ndarray, ad
             found = weighted_sums(x[:, last], factors[:, first:])
             for n in range(GROUP):
                 out[first + n, last] = out[first + n, last] + found[n] if adds else found[n]
-
-
-@inlined
-def combine(factors: np.ndarray, terms: tuple[Vector, ...]) -> Vector:
-    """The factors are constants, so the compiler drops the zeros."""
-    total = zeros()
-    for i in range(len(factors)):
-        if factors[i]:
-            total += factors[i] * terms[i]
-    return total
 
 
 @inlined

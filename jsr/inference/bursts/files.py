@@ -43,6 +43,7 @@ def merge_files(
     model: Name | Model | None = None,
     preview: bool = False,
     overwrite: bool = False,
+    precision: str | None = None,
     nodata: float | None = None,
     unit: str | None = None,
     emissivity: float | str | None = None,
@@ -63,7 +64,7 @@ def merge_files(
     """
     conditions = dict(emissivity=emissivity, reflected=reflected, distance=distance, humidity=humidity, air=air)
     choices, look = (
-        choose(model, scale, nodata=nodata, unit=unit, settings=conditions, sdk=dji_sdk),
+        choose(model, scale, nodata=nodata, unit=unit, settings=conditions, sdk=dji_sdk, precision=precision),
         choose_look(palette, span),
     )
     scale = choices.model_for("sensor").scale

@@ -11,7 +11,9 @@ from jsr.backends.cpu import lanes
 from jsr.backends.cpu.lanes import LANES
 from jsr.backends.cpu.winograd import OUT
 
-_BAND_PIXELS, _FEWEST_BAND_ROWS = 20_000, 12
+type Band = slice  # Of rows.
+
+_BAND_PIXELS, _FEWEST_BAND_ROWS = 10_000, 12
 
 
 class Frame:
@@ -21,6 +23,7 @@ class Frame:
         self._size, self._scale = (height, width), scale
         self.height, self.width = height * scale, width * scale
         self.columns = math.ceil(width / (OUT * LANES)) * OUT * scale  # Of a strip.
+        self.whole_columns = max(self.width - (LANES - 1) * self.columns, 0)  # Those inside the frame in every lane.
         self.tiles = math.ceil(self.height / OUT) * self.columns // OUT
 
     def enlarged(self, factor: int) -> "Frame":
@@ -29,24 +32,25 @@ class Frame:
     @functools.cached_property
     def inside(self) -> np.ndarray:
         """1 for each column and lane that lies within the frame."""
-        return self.to_strips(np.ones((1, self.width, 1), np.float32))[0, :, 0]
+        return self.to_strips(np.ones((1, self.width, 1), np.float32), 1)[0, :, 0]
 
-    def bands(self) -> list[tuple[int, int]]:
-        """Starts and stops. They hold whole tiles, fit the cache, and come equally many for each core."""
+    def bands(self) -> list[Band]:
+        """They hold whole tiles, fit the cache, and come equally many for each core."""
         tiles = math.ceil(self.height / OUT)
         rows = max(_BAND_PIXELS // self.width, _FEWEST_BAND_ROWS)
         count = min(parallel.even_parts(self.height, rows), tiles)
-        return list(itertools.pairwise(min(tiles * i // count * OUT, self.height) for i in range(count + 1)))
+        edges = (min(tiles * i // count * OUT, self.height) for i in range(count + 1))
+        return [slice(*pair) for pair in itertools.pairwise(edges)]
 
     def around(self, start: int, stop: int) -> tuple[int, int]:
         """The rows that a 3×3 window reads."""
         return max(start - 1, 0), min(stop + 1, self.height)
 
-    def to_strips(self, rows: np.ndarray) -> np.ndarray:
-        """(rows, width, channels) to (rows, columns, channels, lanes)."""
-        padded = np.zeros((len(rows), LANES * self.columns, rows.shape[2]), np.float32)
-        padded[:, : self.width] = rows
-        strips = lanes.empty(len(rows), self.columns, rows.shape[2])
+    def to_strips(self, rows: np.ndarray, channels: int) -> np.ndarray:
+        """(rows, width, c) to (rows, columns, channels, lanes), with zeros in what is added."""
+        padded = np.zeros((len(rows), LANES * self.columns, channels), np.float32)
+        padded[:, : self.width, : rows.shape[2]] = rows
+        strips = lanes.empty(len(rows), self.columns, channels)
         strips[:] = padded.reshape(len(rows), LANES, self.columns, -1).transpose(0, 2, 3, 1)
         return strips
 

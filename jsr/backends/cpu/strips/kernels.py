@@ -1,25 +1,31 @@
-"""LDASRNet's layers for a CPU, compiled once for frames of every size.
+"""Layers for a CPU, compiled once for frames of every size.
 
 A map is cut into upright strips, one for each lane of a vector: (rows, a strip's columns, channels, lanes). So the code
-reads as if it handled one pixel at a time. `inside` is 1 for the columns of each strip that lie within the frame.
+reads as if it handled one pixel at a time, or two. `inside` is 1 for each column and lane within the frame.
 """
+
+import math
 
 import numpy as np
 
-from jsr.backends.cpu import GROUP
 from jsr.backends.cpu.compiling import inlined, kernel
-from jsr.backends.cpu.lanes import LANES, Vector, from_left, from_right, larger, smaller, vectors, zeros
-from jsr.backends.cpu.products import column, combine, six, weighted_sums
-from jsr.backends.cpu.winograd import IN, INPUT, OUT, OUTPUT
+from jsr.backends.cpu.lanes import (
+    LANES,
+    ROUNDER,
+    Vector,
+    as_exponent,
+    from_left,
+    from_right,
+    larger,
+    smaller,
+    vectors,
+    zeros,
+)
+from jsr.backends.cpu.products import column, six
+from jsr.backends.cpu.strips.matrices import multiply
+from jsr.backends.cpu.winograd import IN, OUT, interpolate, sample
 
-
-@inlined
-def _multiply(x: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
-    """One pixel's channels by a matrix of shape (groups, inputs, GROUP)."""
-    for group in range(len(matrix)):
-        found = weighted_sums(x, matrix[group])
-        for n in range(GROUP):
-            out[group * GROUP + n] = found[n]
+_LOG_2, _NO_POWER = math.log(2), ROUNDER + 127  # A float's exponent field is 127 for 2⁰.
 
 
 @inlined
@@ -28,13 +34,13 @@ def _activate(x: Vector, slope: float) -> Vector:
 
 
 @inlined
-def _sigmoid(x: Vector) -> Vector:
-    """Within 1e-6. The exponential is the sixteenth power of its series at a sixteenth."""
-    t = smaller(larger(x * (-1 / 16), -1), 1)
-    e = 1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120)))))
-    for _ in range(4):
-        e = e * e
-    return 1 / (1 + e)
+def exp_ratio(x: Vector) -> tuple[Vector, Vector]:
+    """Their ratio is exp(x) within 2e-6, for x within ±40: a whole power of two, and Padé's fraction for the rest."""
+    x = smaller(larger(x, -40), 40)
+    whole = x * (1 / _LOG_2) + _NO_POWER
+    rest = x - (whole - _NO_POWER) * _LOG_2
+    even = 2 + rest * rest * 0.166377
+    return as_exponent(whole) * (even + rest), even - rest
 
 
 @inlined
@@ -42,84 +48,112 @@ def _sample(x: np.ndarray, inside: np.ndarray, top: int, left: int, out: np.ndar
     """Winograd's transform of one tile. Beyond its strip lies the next lane's, and beyond the frame lie zeros."""
     _, columns, channels = x.shape
     for j in range(IN):
-        c = (left + j) % columns
+        c = columns - 1 if left + j < 0 else 0 if left + j == columns else left + j
         for k in range(channels):
-            terms = column(x, top, c, k)
+            found = sample(column(x, top, c, k))
             for i in range(IN):
-                v = combine(INPUT[i], terms) * inside[c]
-                out[i, j, k] = from_left(v, 0) if left + j < 0 else from_right(v, 0) if left + j == columns else v
+                out[i, j, k] = found[i]
+        if c != left + j or not inside[c, LANES - 1]:
+            for i in range(IN):
+                for k in range(channels):
+                    v = out[i, j, k] * vectors(inside)[c]
+                    out[i, j, k] = from_left(v, 0) if left + j < 0 else from_right(v, 0) if left + j == columns else v
     for i in range(IN):
         for k in range(channels):
-            terms = six(out[i], k)
+            found = sample(six(out[i], k))
             for j in range(IN):
-                out[i, j, k] = combine(INPUT[j], terms)
+                out[i, j, k] = found[j]
+
+
+@inlined
+def _finish(
+    sums: np.ndarray, bias: np.ndarray, slope: float, adds: bool, target: np.ndarray, top: int, left: int
+) -> None:
+    """Winograd's last transform, along one tile's rows."""
+    rows, factor, _, _, channels = target.shape
+    for i in range(min(OUT, rows - top)):
+        for row in range(factor):
+            for phase in range(factor):
+                cells, first = target[top + i, row, left:, phase], (row * factor + phase) * channels
+                for k in range(channels):
+                    found = interpolate(six(sums[i], first + k))
+                    for j in range(OUT):
+                        v = found[j] + bias[first + k]
+                        cells[j, k] = cells[j, k] + v if adds else _activate(v, slope)
 
 
 @kernel
 def convolve(
-    x: np.ndarray, inside: np.ndarray, first: int, weights: np.ndarray, bias: np.ndarray, slope: float,
-    sampled: np.ndarray, products: np.ndarray, out: np.ndarray,
+    x: np.ndarray, inside: np.ndarray, first: int, weights: np.ndarray, bias: np.ndarray, slope: float, adds: bool,
+    scratch: np.ndarray, out: np.ndarray,
 ) -> None:  # fmt: skip
-    """A 3×3 convolution from row `first` on, a leaky ReLU and a pixel shuffle.
+    """A 3×3 convolution from row `first` on, and a pixel shuffle. It goes through a leaky ReLU, or `adds` to `out`.
 
-    `weights` is Winograd's transform, (6, 6, groups, inputs, GROUP). `out` is (rows, f, columns, f, channels, lanes).
+    `weights` is Winograd's transform, and `out` is (rows, f, columns, f, channels, lanes).
     """
-    source, mask, tile, sums, target = vectors(x), vectors(inside), vectors(sampled), vectors(products), vectors(out)
-    rows, factor, columns, _, channels = target.shape
-    for top in range(0, rows, OUT):
-        for left in range(0, columns, OUT):
-            _sample(source, mask, first + top - 1, left - 1, tile)
-            for j in range(IN):
-                for i in range(IN):
-                    _multiply(tile[i, j], weights[i, j], sums[i, j])
-                for k in range(sums.shape[2]):
-                    terms = six(sums[:, j], k)
+    source, target, outputs = vectors(x), vectors(out), len(bias)
+    tiles, sums, room = vectors(scratch)[:2], vectors(scratch)[2:4], vectors(scratch)[4, 0]
+    across = target.shape[2] // OUT
+    count = -(-len(target) // OUT) * across
+    for pair in range(0, count, 2):
+        some = min(2, count - pair)
+        for t in range(some):
+            _sample(source, inside, first + (pair + t) // across * OUT - 1, (pair + t) % across * OUT - 1, tiles[t])
+        for j in range(IN):
+            for i in range(IN):
+                multiply(tiles[0, i, j], tiles[some - 1, i, j], weights[i, j], sums[0, i, j], sums[1, i, j], room)
+            for t in range(some):
+                for k in range(outputs):
+                    found = interpolate(six(sums[t, :, j], k))
                     for i in range(OUT):
-                        sums[i, j, k] = combine(OUTPUT[i], terms)
-            for i in range(min(OUT, rows - top)):
-                for phase in range(factor * factor):
-                    cells = target[top + i, phase // factor, left:, phase % factor]
-                    for k in range(channels):
-                        terms = six(sums[i], phase * channels + k)
-                        for j in range(OUT):
-                            cells[j, k] = _activate(combine(OUTPUT[j], terms) + bias[k], slope)
+                        sums[t, i, j, k] = found[i]
+        for t in range(some):
+            _finish(sums[t], bias, slope, adds, target, (pair + t) // across * OUT, (pair + t) % across * OUT)
 
 
 @kernel
 def attend(
-    x: np.ndarray, weights: np.ndarray, bias: np.ndarray, gains: np.ndarray, other: np.ndarray, share: float,
+    x: np.ndarray, gate: np.ndarray, weights: np.ndarray, bias: np.ndarray, share: float, other: np.ndarray,
     slope: float, scratch: np.ndarray,
 ) -> None:  # fmt: skip
-    """In place: pixel attention times `gains`, plus a share of `other`, through a leaky ReLU. Maps are flat."""
-    pixels, others, logits = vectors(x), vectors(other), vectors(scratch)
-    for p in range(len(pixels)):
-        _multiply(pixels[p], weights, logits)
+    """In place: a share of the pixel attention of `gate * x`, beside `other`, through a leaky ReLU. Maps are flat."""
+    pixels, others = vectors(x), vectors(other)
+    gated, logits, room = vectors(scratch)[:2], vectors(scratch)[2:4], vectors(scratch)[4:]
+    for p in range(0, len(pixels), 2):
         for k in range(len(bias)):
-            attended = pixels[p, k] * gains[k] * (1 + _sigmoid(logits[k] + bias[k]))
-            pixels[p, k] = _activate(attended + share * others[p, k], slope)
+            gated[0, k], gated[1, k] = pixels[p, k] * gate[k], pixels[p + 1, k] * gate[k]
+        multiply(gated[0], gated[1], weights, logits[0], logits[1], room)
+        for k in range(len(bias)):
+            for t in range(2):
+                above, below = exp_ratio(logits[t, k] + bias[k])
+                logits[t, k] = above / (above + below)
+        for k in range(len(bias)):
+            for t in range(2):
+                gain = share + share * logits[t, k]
+                pixels[p + t, k] = _activate(gated[t, k] * gain + (1 - share) * others[p + t, k], slope)
 
 
 @kernel
 def cross(
     x: np.ndarray, h: np.ndarray, leave: np.ndarray, enter: np.ndarray, slope: float, inside: np.ndarray,
-    scratch: np.ndarray,
-) -> np.ndarray:  # fmt: skip
-    """From one block to the next, in place: x += h·leave, and h = relu(x·enter). Returns the sums of the new h."""
+    scratch: np.ndarray, sums: np.ndarray,
+) -> None:  # fmt: skip
+    """From one block to the next, in place: x += h·leave, and h = relu(x·enter). Adds the new h to `sums`."""
     stream, hidden, mask = vectors(x), vectors(h), vectors(inside)
-    change, row_sums, sums = vectors(scratch)[0], vectors(scratch)[1], np.zeros(scratch.shape[1:])
+    change, room, row_sums = vectors(scratch)[:2], vectors(scratch)[2:4], vectors(scratch)[4]
     for row in range(len(stream)):
-        for k in range(len(change)):
+        for k in range(len(row_sums)):
             row_sums[k] = zeros()
-        for c in range(len(mask)):
-            a, b = stream[row, c], hidden[row, c]
-            _multiply(b, leave, change)
-            for k in range(len(a)):
-                a[k] += change[k]
-            _multiply(a, enter, b)
-            for k in range(len(a)):
-                b[k] = _activate(b[k], slope)
-                row_sums[k] += b[k] * mask[c]
-        for k in range(len(change)):
+        for c in range(0, len(mask), 2):
+            a, b = stream[row, c:], hidden[row, c:]
+            multiply(b[0], b[1], leave, change[0], change[1], room)
+            for k in range(len(row_sums)):
+                a[0, k] += change[0, k]
+                a[1, k] += change[1, k]
+            multiply(a[0], a[1], enter, b[0], b[1], room)
+            for k in range(len(row_sums)):
+                v, w = _activate(b[0, k], slope), _activate(b[1, k], slope)
+                b[0, k], b[1, k], row_sums[k] = v, w, row_sums[k] + v * mask[c] + w * mask[c + 1]
+        for k in range(len(row_sums)):
             for lane in range(LANES):
-                sums[k, lane] += scratch[1, k, lane]
-    return sums
+                sums[k, lane] += scratch[4, k, lane]

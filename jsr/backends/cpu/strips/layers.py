@@ -1,105 +1,151 @@
-"""LDASRNet's layers over the kernels, each with its weights laid out for them. Maps are in strips."""
+"""Layers over the kernels, each with its weights laid out for them. Maps are in strips."""
 
 import math
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from jsr.backends.cpu import GROUP, lanes
-from jsr.backends.cpu.strips import kernels
-from jsr.backends.cpu.strips.frames import Frame
+from jsr import parallel
+from jsr.backends.cpu import lanes
+from jsr.backends.cpu.strips import kernels, matrices, non_local
+from jsr.backends.cpu.strips.frames import Band, Frame
 from jsr.backends.cpu.winograd import IN, KERNEL
-from jsr.backends.stock import LEAKY_SLOPE
-from jsr.resampling import phase_kernel
+from jsr.resampling import bilinear, phase_kernel
 
-type Weights = Mapping[str, np.ndarray]
 type Rows = Callable[[int, int], np.ndarray]  # A map's rows from a start to a stop, made when they are asked for.
 
-
-def _in_groups(matrices: np.ndarray) -> np.ndarray:
-    """(..., inputs, outputs) to (..., groups, inputs, GROUP)."""
-    *leading, outputs = matrices.shape
-    padded = np.zeros((*leading, math.ceil(outputs / GROUP) * GROUP), np.float32)
-    padded[..., :outputs] = matrices
-    return padded.reshape(*leading, -1, GROUP).swapaxes(-2, -3).copy()
+_BOTH_WAYS = np.kron(KERNEL, KERNEL)
 
 
-def pointwise(weights: Weights, name: str) -> np.ndarray:
-    return _in_groups(weights[f"{name}/kernel"][0, 0])
+class Layers(NamedTuple):
+    """Makes a network's layers from its weights."""
+
+    weights: Mapping[str, np.ndarray]
+    in_integers: bool
+    on_its_side: bool
+
+    def within(self, name: str) -> "Layers":
+        own = {key.removeprefix(f"{name}/"): array for key, array in self.weights.items() if key.startswith(f"{name}/")}
+        return self._replace(weights=own)
+
+    def matrix(self, name: str) -> np.ndarray:
+        return matrices.laid_out(self.weights[f"{name}/kernel"][0, 0], self.in_integers)
+
+    def pointwise(self, name: str, floor: float = -np.inf) -> "Pointwise":
+        kernel, bias = self._kernel_and_bias(name)
+        return Pointwise(kernel[0, 0], bias, self.in_integers, floor)
+
+    def conv(self, name: str, slope: float = 1.0) -> "Conv":
+        return Conv(*self._kernel_and_bias(name), self.in_integers, slope=slope)
+
+    def enlarging_conv(self, name: str, factor: int) -> "Conv":
+        """After nearest-neighbour upsampling."""
+        kernel, bias = self._kernel_and_bias(name)
+        return Conv(phase_kernel(kernel, factor), np.tile(bias, factor**2), self.in_integers, factor)
+
+    def shuffling_conv(self, name: str, factor: int, channels_first: bool = False) -> "Conv":
+        kernel, bias = self._kernel_and_bias(name)
+        outputs = np.arange(len(bias))
+        by_phase = outputs.reshape(-1, factor**2).T if channels_first else outputs
+        order = by_phase.reshape(factor, factor, -1).swapaxes(0, int(self.on_its_side)).ravel()
+        return Conv(kernel[..., order], bias[order], self.in_integers, factor)
+
+    def _kernel_and_bias(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        kernel = self.weights[f"{name}/kernel"].swapaxes(0, int(self.on_its_side))
+        return kernel, self.weights.get(f"{name}/bias", np.zeros_like(kernel[0, 0, 0]))
 
 
 class Conv:
-    """Nearest-neighbour upsampling by `factor`, a 3×3 convolution, and a leaky ReLU of this slope."""
+    """A 3×3 convolution, a leaky ReLU of this slope, and a pixel shuffle of outputs by row, column and channel."""
 
-    def __init__(self, weights: Weights, name: str, factor: int = 1, slope: float = 1.0) -> None:
-        kernel = weights[f"{name}/kernel"]
-        phases = phase_kernel(kernel, factor)
-        self.kernel = _in_groups((np.kron(KERNEL, KERNEL) @ phases.reshape(9, -1)).reshape(IN, IN, *phases.shape[2:]))
-        self.bias = weights.get(f"{name}/bias", np.zeros_like(kernel[0, 0, 0]))
-        self.factor, self.slope = factor, slope
+    def __init__(
+        self, kernel: np.ndarray, bias: np.ndarray, in_integers: bool, factor: int = 1, slope: float = 1.0
+    ) -> None:
+        inputs, outputs = kernel.shape[2:]
+        sampled = (_BOTH_WAYS @ kernel.reshape(9, inputs * outputs)).reshape(IN, IN, inputs, outputs)
+        self._kernel, self._bias = matrices.laid_out(sampled, in_integers), bias.reshape(outputs)
+        self._inputs, self._slope = matrices.padded_count(inputs), slope
+        self.factor, self.channels = factor, outputs // factor**2
+
+    def write(self, frame: Frame, source: Rows, first: int, out: np.ndarray, adds: bool = False) -> None:
+        """Fills `out`, or adds to it, from the source's row `first` on."""
+        f = self.factor
+        above, below = frame.around(first, first + len(out) // f)
+        x, cells = source(above, below), out.reshape(len(out) // f, f, frame.columns, f, self.channels, lanes.LANES)
+        _check_inputs(x, self._inputs)
+        # An odd count keeps a tile's points out of the same few sets of the cache.
+        scratch = lanes.empty(5, IN, IN, max(self._inputs, matrices.padded_count(len(self._bias))) + 1)
+        kernels.convolve(x, frame.inside, first - above, self._kernel, self._bias, self._slope, adds, scratch, cells)
 
     def over(self, frame: Frame, source: Rows) -> Rows:
         def rows(start: int, stop: int) -> np.ndarray:
-            f, (_, _, groups, inputs, _) = self.factor, self.kernel.shape
+            f = self.factor
             first, last = start // f, math.ceil(stop / f)
-            above, below = frame.around(first, last)
-            x, out = source(above, below), lanes.empty(last - first, f, frame.columns, f, len(self.bias))
-            scratch = lanes.empty(IN, IN, inputs), lanes.empty(IN, IN, groups * GROUP)
-            kernels.convolve(x, frame.inside, first - above, self.kernel, self.bias, self.slope, *scratch, out)
-            return out.reshape(-1, frame.columns * f, *out.shape[-2:])[start - first * f : stop - first * f]
+            out = lanes.empty((last - first) * f, frame.columns * f, self.channels)
+            self.write(frame, source, first, out)
+            return out[start - first * f : stop - first * f]
 
         return rows
 
 
-class PixelAttention:
-    """With the leaky ReLU that follows it."""
+class Pointwise:
+    """A 1×1 convolution whose results stay above `floor`. Channels of zeros fill them up to a whole group."""
 
-    def __init__(self, weights: Weights, name: str) -> None:
-        self.kernel, self.bias = pointwise(weights, f"{name}/gate"), weights[f"{name}/gate/bias"]
+    def __init__(self, matrix: np.ndarray, bias: np.ndarray, in_integers: bool, floor: float = -np.inf) -> None:
+        self._inputs, outputs = map(matrices.padded_count, matrix.shape)
+        self._matrix, self._floor = matrices.laid_out(matrix, in_integers), floor
+        self._bias = np.append(bias, np.zeros(outputs - matrix.shape[1])).astype(np.float32).reshape(outputs)
 
-    def mix(self, x: np.ndarray, gate: np.ndarray, other: np.ndarray, share: float) -> None:
-        """In place, the attention of `gate * x` takes this share beside `other`."""
-        pixels, others = (each.reshape(-1, *x.shape[2:]) for each in (x, other))
-        kernel, scratch = self.kernel * gate[:, None], lanes.empty(len(gate))
-        kernels.attend(pixels, kernel, self.bias, gate * share, others, 1 - share, LEAKY_SLOPE, scratch)
-
-    def over(self, source: Rows) -> Rows:
-        def rows(start: int, stop: int) -> np.ndarray:
-            x = source(start, stop)
-            self.mix(x, np.ones_like(self.bias), x, 1.0)
-            return x
-
-        return rows
+    def __call__(self, x: np.ndarray, onto: np.ndarray | None = None) -> np.ndarray:
+        shape = (*x.shape[:2], len(self._bias))
+        out = lanes.empty(*shape) if onto is None else onto.reshape(*shape, lanes.LANES)
+        _check_inputs(x, self._inputs)
+        room = lanes.empty(4, max(self._inputs, len(self._bias)))
+        non_local.pointwise(flat(x), self._matrix, self._bias, self._floor, onto is not None, room, flat(out))
+        return out
 
 
-class Block:
-    """From just after its `enter` to just before its `leave`, which `cross` does."""
-
-    def __init__(self, weights: Weights, name: str) -> None:
-        self.enter, self.leave = pointwise(weights, f"{name}/enter"), pointwise(weights, f"{name}/leave")
-        self._plain, self._pixel = Conv(weights, f"{name}/plain"), PixelAttention(weights, f"{name}/pixel")
-        self._mix_taps, self._mix_bias, self._mix_dense, self._channel_taps = (
-            weights[f"{name}/{part}"]
-            for part in ("mix_taps/kernel", "mix_taps/bias", "mix_dense/kernel", "channel_taps/kernel")
-        )
-
-    def branches(self, frame: Frame, means: np.ndarray) -> Callable[[np.ndarray, int, int], None]:
-        """What changes some rows of `h` in place, given its means."""
-        mixed, gate = (np.correlate(means, taps[:, 0], "same") for taps in (self._mix_taps, self._channel_taps))
-        attention, plain = np.maximum(mixed + self._mix_bias, 0) @ self._mix_dense
-        gate, share = _sigmoid(gate), float(_sigmoid(attention - plain))
-
-        def change(h: np.ndarray, start: int, stop: int) -> None:
-            other = self._plain.over(frame, lambda above, below: h[above:below])(start, stop)
-            self._pixel.mix(h[start:stop], gate, other, share)
-
-        return change
+def _check_inputs(x: np.ndarray, count: int) -> None:
+    """The kernels do not check their indices."""
+    if x.shape[2] != count:
+        raise ValueError(f"a layer of {count} inputs is given {x.shape[2]}")
 
 
-def _sigmoid(x: np.ndarray) -> np.ndarray:
+def flat(x: np.ndarray) -> np.ndarray:
+    return x.reshape(-1, *x.shape[2:])
+
+
+def rows_of(whole: np.ndarray) -> Rows:
+    return lambda start, stop: whole[start:stop]
+
+
+def image_rows(frame: Frame, image: np.ndarray) -> Rows:
+    return lambda start, stop: frame.to_strips(image[start:stop], matrices.padded_count(image.shape[2]))
+
+
+def enlarged_rows(frame: Frame, lr: np.ndarray, scale: int) -> Rows:
+    """Those of the bilinear enlargement, in plain layout. They are counted in the input's rows."""
+
+    def rows(start: int, stop: int) -> np.ndarray:
+        above, below = frame.around(start, stop)
+        return bilinear(lr[None, above:below], scale)[0, (start - above) * scale : (stop - above) * scale]
+
+    return rows
+
+
+def to_image(frame: Frame, scale: int, channels: int, detail: Rows, base: Rows) -> np.ndarray:
+    """The sum of the last layer's rows and a base."""
+    large = frame.enlarged(scale)
+    sr = np.empty((large.height, large.width, channels), np.float32)
+
+    def on_band(band: Band) -> None:
+        start, stop = band.start * scale, band.stop * scale
+        np.add(base(band.start, band.stop), large.from_strips(detail(start, stop)), out=sr[start:stop])
+
+    parallel.shared(on_band, frame.bands())
+    return sr
+
+
+def sigmoid(x: np.ndarray) -> np.ndarray:
     return (1 + np.tanh(x / 2)) / 2
-
-
-def cross(frame: Frame, x: np.ndarray, h: np.ndarray, leave: np.ndarray, enter: np.ndarray) -> np.ndarray:
-    """From one block into the next, in place. Returns the sums of the new `h`, for each channel and lane."""
-    return kernels.cross(x, h, leave, enter, LEAKY_SLOPE, frame.inside, lanes.empty(2, x.shape[2]))
