@@ -89,7 +89,8 @@ class _Group:
 
         if not self._lnlca:
             return [weigh, _step(self._leave, frame, rows_of(deep), x, adds=True)]
-        parts = parallel.in_waves([weigh, functools.partial(self._lnlca.gather, frame, deep)], bands)
+        gather: Step = functools.partial(self._lnlca.gather, frame, deep)
+        parts = parallel.in_waves([weigh, gather], bands)
         return [
             self._lnlca.spreading(frame, parts, deep, spare),
             _step(self._leave, frame, rows_of(spare), x, adds=True),
