@@ -111,6 +111,44 @@ def pixels() -> None:
         watch(f"One {width}×{height} frame", "upscale", folder(f"{width}", [(height, width)]))
 
 
+def formats() -> None:
+    """Each kind of file at a camera's size, and with ten times the pixels."""
+    import rasterio
+
+    for height, width in ((192, 256), (607, 810)):
+        celsius = (scene(0, height, width)[..., 0] / np.float32(7)).round(2)
+        place = {"crs": "EPSG:32633", "transform": rasterio.Affine(0.1, 0, 5e5, 0, -0.1, 5e6)}
+        for suffix, driver in (("tif", "GTiff"), ("asc", "AAIGrid")):
+            with rasterio.open(f"{width}.{suffix}", "w", driver, width, height, 1, dtype="float32", **place) as file:
+                file.write(celsius, 1)
+        np.savetxt(f"{width}.csv", celsius, "%.2f", ",")
+        run("upscale", f"{width}.csv", "--model=bicubic", "--scale=1", f"--out={width}.xlsx")
+        run("upscale", f"{width}.csv", f"--out=warm{width}.npy")
+        for suffix in ("tif", "asc", "csv", "xlsx"):
+            watch(f"A {width}×{height} .{suffix}", "upscale", f"{width}.{suffix}")
+
+
+def logs() -> None:
+    """A small sensor's frames, where the cost of each call counts most."""
+    for count in (2, 200, 2000):
+        np.save(f"{count}.npy", [scene(0, 24, 32 + 50)[:, index % 50 :][:, :32, 0] / 7 for index in range(count)])
+        watch(f"{count} frames of 32×24", "upscale", f"{count}.npy")
+
+
+def colour() -> None:
+    for height, width in ((96, 128), (480, 640), (1518, 2024)):
+        imagecodecs.imwrite(f"{width}.jpg", scene(0, height, width, 3))
+        watch(f"A {width}×{height} photograph at ×4", "upscale", f"{width}.jpg", "--scale=4")
+
+
+def other_tools() -> None:
+    """Our own export stands in for another tool's ONNX file."""
+    run("export", "ldasr-x2", "--out=model.onnx")
+    for height, width in ((192, 256), (607, 810)):
+        cost = run("upscale", folder(str(width), [(height, width)]), "--model=model.onnx")
+        print(f"A {width}×{height} frame by an ONNX file: {cost.seconds:.1f} s, {cost.gigabytes:.2f} GB")
+
+
 def scoring() -> None:
     name = folder("test", [(512, 640)] * 40)
     for scale in (2, 4):
@@ -160,7 +198,8 @@ def large_data() -> None:
 
 
 JOBS: dict[str, Callable[[], None]] = {
-    job.__name__: job for job in (start_up, sizes, files, video, pixels, scoring, validation, large_data)
+    job.__name__: job
+    for job in (start_up, sizes, files, video, pixels, formats, logs, colour, other_tools, scoring, validation, large_data)
 }
 
 

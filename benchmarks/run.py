@@ -62,7 +62,7 @@ def time_training(model: Network, names: Sequence[str], rounds: int) -> dict[str
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--networks", nargs="+", choices=NETWORKS, default=list(NETWORKS))
+    parser.add_argument("--networks", nargs="+", default=list(NETWORKS), help="ldasr, lnlcn, or any config")
     parser.add_argument("--peers", nargs="+", choices=peers.NAMES, default=peers.NAMES)
     parser.add_argument("--sizes", nargs="*", metavar="WxH")
     parser.add_argument("--set", nargs="*", default=[], metavar="NAME=VALUE", help="such as train.batch_size=4")
@@ -91,7 +91,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     print("| Job | jsr | G multiply-adds a second |", " | ".join(names), "|\n" + "| --- " * (len(names) + 3) + "|")
 
     for network in arguments.networks:
-        trained, upscaling, sizes = NETWORKS[network]
+        trained, upscaling, sizes = NETWORKS.get(network, (network, network, ["160x120", "640x512"]))
         if not arguments.no_training:
             timings.append(time_training(untrained(config_files.load(trained, settings)), names, arguments.rounds))
         model = untrained(config_files.load(upscaling, settings))

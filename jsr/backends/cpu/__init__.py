@@ -32,8 +32,8 @@ class Numba(Backend):
         return "" if fits else "its feature maps would not fit the memory"
 
     def run(self, lr: np.ndarray, task: Task) -> np.ndarray:
-        worthwhile = math.prod(task.size) >= rounding.FEWEST_PIXELS and optional("cpu.lanes").FAST_INTEGERS
-        rounds = task.may_round and worthwhile and self._rounding.allows(lr)
+        large = math.prod(task.size) >= rounding.FEWEST_PIXELS and self.config.model.width >= rounding.FEWEST_CHANNELS
+        rounds = task.may_round and large and optional("cpu.lanes").FAST_INTEGERS and self._rounding.allows(lr)
         return (self._in_integers if rounds else self._in_floats).run(lr)
 
     @functools.cached_property

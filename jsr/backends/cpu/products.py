@@ -1,7 +1,5 @@
 """The products that all the kernels are made of."""
 
-from typing import Any
-
 import numpy as np
 
 from jsr.backends.cpu import GROUP
@@ -21,23 +19,16 @@ def weighted_sums(x: np.ndarray, factors: np.ndarray) -> tuple[Vector, ...]:
 
 
 @inlined
-def add_row(sums: tuple[Vector, ...], v: Vector, w: Vector, k: Any) -> tuple[Vector, ...]:
-    """Four sums of `v` and four of `w`, each with a term more. A factor serves twice, so fetching it is no limit."""
-    a, e = add_product(sums[0], v, k[0]), add_product(sums[4], w, k[0])
-    b, f = add_product(sums[1], v, k[1]), add_product(sums[5], w, k[1])
-    c, g = add_product(sums[2], v, k[2]), add_product(sums[6], w, k[2])
-    d, h = add_product(sums[3], v, k[3]), add_product(sums[7], w, k[3])
-    return a, b, c, d, e, f, g, h
-
-
-@inlined
 def paired_sums(x: np.ndarray, y: np.ndarray, factors: np.ndarray) -> tuple[Vector, ...]:
-    """As `weighted_sums` of both, with half as many columns."""
-    z = zeros()
-    sums = z, z, z, z, z, z, z, z
+    """As `weighted_sums` of both, with half as many columns. Each factor serves twice, so fetching it is no limit."""
+    a = b = c = d = e = f = g = h = zeros()
     for i in range(len(factors)):
-        sums = add_row(sums, x[i], y[i], factors[i])
-    return sums
+        v, w, k = x[i], y[i], factors[i]
+        a, e = add_product(a, v, k[0]), add_product(e, w, k[0])
+        b, f = add_product(b, v, k[1]), add_product(f, w, k[1])
+        c, g = add_product(c, v, k[2]), add_product(g, w, k[2])
+        d, h = add_product(d, v, k[3]), add_product(h, w, k[3])
+    return a, b, c, d, e, f, g, h
 
 
 @inlined

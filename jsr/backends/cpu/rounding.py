@@ -16,6 +16,7 @@ from jsr.config import ModelConfig
 type Run = Callable[[np.ndarray], np.ndarray]
 
 FEWEST_PIXELS = 4096  # A smaller frame would not repay the measuring.
+FEWEST_CHANNELS = 32  # A narrower layer would not repay turning its values into integers.
 _SHARE_OF_SPAN = 1e-3  # The most that a pixel may move.
 _MARGIN = 2  # A frame has more pixels than the scenes, and so a worse worst one.
 _SIDE = 32
