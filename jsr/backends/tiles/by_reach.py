@@ -51,8 +51,10 @@ class ByReach(InJax):
         tile = task.tile or max(_CPU_TILE if runtime.on_cpu() else _ACCELERATOR_TILE, 6 * margin)
         while not task.tile and tile > 64 and not self.fits(tile + 2 * margin, tile + 2 * margin):
             tile //= 2
+        cores = [tile if task.tile else _evened(tile, side) for side in lr.shape[:2]]
         down, across = (
-            spans(side, next_multiple(tile, period), next_multiple(margin, period)) for side in lr.shape[:2]
+            spans(side, next_multiple(core, period), next_multiple(margin, period))
+            for side, core in zip(lr.shape[:2], cores, strict=True)
         )
         places, apply = list(itertools.product(down, across)), program(self.module(task.precision), task.precision)
         sr, variables = np.empty((len(lr) * scale, lr.shape[1] * scale, lr.shape[2]), np.float32), self.variables
@@ -63,6 +65,11 @@ class ByReach(InJax):
         for place, piece in zip(places, parallel.on_cores(work, places), strict=True):
             write_core(sr, scale, *place, piece)
         return sr[: height * scale, : width * scale]
+
+
+def _evened(tile: int, side: int) -> int:
+    """Shortened, so that the last window repeats little of the one before. Steps of 16 keep the programs few."""
+    return min(next_multiple(math.ceil(side / math.ceil(side / tile)), 16), tile)
 
 
 class Overlapping(ByReach):
