@@ -51,6 +51,10 @@ def open_local(path: Path, seen: dict[Path, bool] | None = None) -> Any:
         raise InputError("it is not in a map format that is read")
     if "<" in str(path):  # GDAL would take the name itself for XML.
         raise InputError("its name holds a <")
+    if driver == "netCDF":
+        from jsr.io.maps import hdf5
+
+        hdf5.check_self_contained(path)
     seen[path] = False  # Until it has passed.
     # GDAL opens overviews, masks and a VRT's sources with any driver that it has.
     for other in (*_overviews_and_masks(path), *(vrt.sources(path) if driver == "VRT" else ())):

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import math
-import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +15,7 @@ from rasterio.transform import Affine
 
 from jsr import temperatures
 from jsr.errors import InputError
+from jsr.io.maps import hdf5
 from jsr.io.maps.guarding import gdal
 from jsr.io.maps.layers import Layer, Map, Sheet, Window, check_declared, record_in
 from jsr.io.maps.meanings import unit_of
@@ -23,7 +23,6 @@ from jsr.io.maps.netcdf_axes import Ground, attributes_of, coordinate_of, path_o
 from jsr.io.raster import MAX_PIXELS, Raster
 
 _MOST_LAYERS = 200_000
-_ONE_AT_A_TIME = threading.RLock()  # The netCDF library is not safe for threads.
 
 
 class Plane(NamedTuple):
@@ -52,7 +51,8 @@ class Plane(NamedTuple):
 
 @contextlib.contextmanager
 def open_netcdf(path: Path) -> Iterator[Map]:
-    with _ONE_AT_A_TIME, contextlib.ExitStack() as stack:
+    hdf5.check_self_contained(path)
+    with hdf5.ONE_AT_A_TIME, contextlib.ExitStack() as stack:
         with _damage():
             file = stack.enter_context(netCDF4.Dataset(path.absolute()))
             file.set_auto_maskandscale(False)
