@@ -1,5 +1,6 @@
 """Files from their sources to their results. Work that an earlier run finished is not done again."""
 
+import contextlib
 import dataclasses
 import functools
 import os
@@ -171,6 +172,8 @@ class Upscaler:
                 else:
                     _write_painted(job, target, frames, pictured, done.after.metadata)
             records.seal(target, pictured if job.painted else facts)
+        if job.report and self.overwrite:
+            _remove_older_frames(job.report, opened.pictures_mark)
         band = " in band 1" * (done.before.pixels.shape[2] > 1)
         measured = [f"{done.measured}{band}"] if done.measured else []
         size = f"in {look.palette}" if job.painted else done.size
@@ -221,6 +224,16 @@ def _write_frames(path: Path, frames: Iterator[np.ndarray], facts: dict[str, str
         formats.PNG.write(folder / f"{number:05}.png", [Raster(frame, record=facts)])
     if number == 1:
         (folder / _FIRST_FRAME).rename(path)
+        folder.rmdir()
+
+
+def _remove_older_frames(path: Path, mark: str) -> None:
+    """Those of a longer recording would pass for the end of this one. What jsr has not written stays."""
+    folder = path.with_suffix("")
+    for picture in [path, *folder.glob("[0-9]*.png")]:
+        if records.bears(picture, records.ANY_MARK) and not records.bears(picture, mark):
+            picture.unlink()
+    with contextlib.suppress(OSError):
         folder.rmdir()
 
 

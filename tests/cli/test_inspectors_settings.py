@@ -114,6 +114,19 @@ def level_at_the_middle(path, palette):
     return np.abs(palettes.colours(palette).astype(int) - colour).sum(1).argmin()
 
 
+def test_a_shorter_recording_leaves_none_of_the_older_reports_frames(cli):
+    def report_of(count):
+        frames = [made.topdon(np.full((48, 64), 290.0 + index)) for index in range(count)]
+        cli("upscale", write("a.raw", b"".join(frames)), "--palette=lava", "--overwrite").succeeded()
+        return sorted(path.name for path in Path().rglob("*.png"))
+
+    report_of(3)
+    Image.new("L", (4, 4)).save("a_x2.tif.report/9 mine.png")
+    assert report_of(2) == ["00001.png", "00002.png", "9 mine.png"]
+    assert report_of(1) == ["9 mine.png", "a_x2.tif.report.png"]
+    assert report_of(2) == ["00001.png", "00002.png", "9 mine.png"]
+
+
 def test_a_folder_and_a_recording_each_have_one_colour_scale(cli):
     flat = [made.topdon(np.full((48, 64), 273.15 + celsius)) for celsius in (10, 15, 30)]
     for index, frame in enumerate(flat):
