@@ -199,7 +199,20 @@ def large_data() -> None:
 
 JOBS: dict[str, Callable[[], None]] = {
     job.__name__: job
-    for job in (start_up, sizes, files, video, pixels, formats, logs, colour, other_tools, scoring, validation, large_data)
+    for job in (
+        start_up,
+        sizes,
+        files,
+        video,
+        pixels,
+        formats,
+        logs,
+        colour,
+        other_tools,
+        scoring,
+        validation,
+        large_data,
+    )
 }
 
 

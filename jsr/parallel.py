@@ -1,6 +1,7 @@
 """Work on threads, with results in order. NumPy, the codecs and XLA all let go of Python's lock."""
 
 import collections
+import contextlib
 import contextvars
 import functools
 import itertools
@@ -39,11 +40,7 @@ def shared[Item, Result](work: Callable[[Item], Result], items: Sequence[Item]) 
 
     def take() -> None:
         try:
-            while waiting:
-                try:
-                    index, item = waiting.popleft()
-                except IndexError:  # Another thread was faster.
-                    return
+            for index, item in _emptying(waiting):
                 results[index] = work(item)
         finally:
             waiting.clear()
@@ -61,23 +58,36 @@ def shared[Item, Result](work: Callable[[Item], Result], items: Sequence[Item]) 
 def in_waves[Item, Result](steps: Sequence[Callable[[Item], Result]], items: Sequence[Item]) -> list[Result]:
     """Each step on each item, with the last step's results. A step waits only for its item and the two beside it."""
     done = [[threading.Event() for _ in items] for _ in steps]
+    waiting, results = collections.deque(itertools.product(range(len(steps)), range(len(items)))), {}
 
-    def work(place: tuple[int, int]) -> Result:
-        step, index = place
+    def take(_: int) -> None:
         try:
-            for earlier in done[step - 1][max(index - 1, 0) : index + 2] if step else ():
-                earlier.wait()
-            return steps[step](items[index])
-        finally:
-            done[step][index].set()
+            for step, index in _emptying(waiting):
+                for earlier in done[step - 1][max(index - 1, 0) : index + 2] if step else ():
+                    earlier.wait()
+                results[index] = steps[step](items[index])
+                done[step][index].set()
+        except BaseException:  # Also an interrupt. No other thread may be left waiting.
+            waiting.clear()
+            for event in itertools.chain(*done):
+                event.set()
+            raise
 
-    return shared(work, list(itertools.product(range(len(steps)), range(len(items)))))[-len(items) :]
+    shared(take, range(min(cores(), len(items))))
+    return [results[index] for index in range(len(items))]
 
 
 def ahead[Item, Result](work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Generator[Result]:
     """On threads of its own, and only a little ahead of the caller."""
     with ThreadPoolExecutor(workers) as pool:
         yield from _in_order(pool, work, items, 2 * workers)
+
+
+def _emptying[Item](waiting: collections.deque[Item]) -> Iterator[Item]:
+    """The items that no other thread takes first."""
+    with contextlib.suppress(IndexError):
+        while True:
+            yield waiting.popleft()
 
 
 @functools.cache

@@ -68,7 +68,10 @@ def test_a_nearly_flat_frame_among_a_videos_livelier_ones_stays_in_float32():
 
 
 def test_weights_that_magnify_rounding_stay_in_float32():
-    assert moved(random_network(tiny_config("ldasr_fast_x2", model__width=32), gain=6.0), 20 + GRAIN, keep_readings=False) == 0
+    assert (
+        moved(random_network(tiny_config("ldasr_fast_x2", model__width=32), gain=6.0), 20 + GRAIN, keep_readings=False)
+        == 0
+    )
 
 
 def test_a_cpu_without_the_instructions_stays_in_float32(monkeypatch):
