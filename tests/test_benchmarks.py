@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import jsr
-from benchmarks import absent_gpus, compile_gpu, fused, gpu, run, thermometry
+from benchmarks import absent_gpus, compile_gpu, fused, gpu, precision, run, thermometry
 from benchmarks.timing import Job, interleaved
 from jsr import runtime
 from jsr.backends.triton import tuning
@@ -82,3 +82,10 @@ def test_the_live_weights_get_their_cards_scores_within_four_hundredths_of_the_l
         for model in (live, jsr.load("thermal-x2"))
     )
     assert small < large + 0.04
+
+
+def test_auto_keeps_its_limits_on_a_real_frame_and_hard_scenes_over_it(shared, capsys):
+    precision.main(["--models=thermal-x3", f"--frames={shared}/data/user_files/flir_sc640_water.jpg"])
+    _, _, _, move, loss, *_ = capsys.readouterr().out.splitlines()[-1].split("|")
+    assert float(move) < 1e-3
+    assert float(loss.removesuffix("dB ")) < 0.01

@@ -1,0 +1,54 @@
+"""What precision="auto" changes: python -m benchmarks.precision --models thermal-x2 --frames FILE ...
+
+Each frame is reduced to its cells' means and upscaled in both precisions, and so are hard scenes over the first frame.
+"""
+
+import argparse
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+import jsr
+from benchmarks.thermometry import as_pair, hard_scenes
+from jsr import runtime
+from jsr.data.sources import read_frames
+
+
+def row(name: str, frames: Sequence[np.ndarray]) -> str:
+    models, seconds, moves, losses = (
+        [jsr.load(name, precision=each) for each in ("float32", "auto")],
+        [0.0, 0.0],
+        [],
+        [],
+    )
+    for frame in frames:
+        pair, results = as_pair(frame, models[0].scale, soft=False), []
+        for index, model in enumerate(models):
+            results.append(model.upscale(pair.lr))
+            began = time.perf_counter()
+            model.upscale(pair.lr)
+            seconds[index] += time.perf_counter() - began
+        moves.append(np.abs(results[1] - results[0]).max() / np.ptp(pair.lr))
+        losses.append(20 * np.log10(np.linalg.norm(results[1] - pair.hr) / np.linalg.norm(results[0] - pair.hr)))
+    taken = f"{np.count_nonzero(moves)} of {len(frames)}"
+    return f"| `{name}` | {taken} | {max(moves):.1e} | {max(losses):.4f} dB | {seconds[0] / seconds[1]:.2f}× |"
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", nargs="+", required=True, metavar="MODEL")
+    parser.add_argument("--frames", nargs="+", required=True, type=Path, metavar="FILE")
+    arguments = parser.parse_args(argv)
+    runtime.reuse_freed_memory()
+    frames = [read_frames(path)[0] for path in arguments.frames]
+    print(
+        "| Weights | Frames in integers | Largest move, over the span | Largest loss | Speed |\n" + "| --- " * 5 + "|"
+    )
+    for name in arguments.models:
+        print(row(name, [*frames, *hard_scenes(frames[0])]), flush=True)
+
+
+if __name__ == "__main__":
+    main()
