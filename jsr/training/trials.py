@@ -84,7 +84,7 @@ class Trial:
     def results(self, metrics: np.ndarray) -> Results:
         config, before = self.start.config, self.start.weights
         after = self.trainer.scored_weights(self.state)
-        # No LNLCN weights are shipped. The two sizes take the ways of a sensor's frame and of a padded one.
+        # The two sizes take the ways of a sensor's frame and of a padded one.
         if config.model.name == "ldasr":
             upscaled = load_network(f"ldasr-x{config.scale}").upscale(_scene(6)[:60, :80, 0] / 8 + 15)
         else:

@@ -134,11 +134,14 @@ def test_other_widths_and_variants_are_left_to_jax(config, other, reason):
     assert reason in next(random_network(tiny_config(config, **other)).backends.verdicts(Task((9, 9))))[1]
 
 
-@pytest.mark.parametrize("options", [[], ["--model=thermal-live-x2"]])
-def test_the_command_upscales_without_jax(tmp_path, options):
+@pytest.mark.parametrize(("channels", "option"), [(1, "--scale=2"), (1, "--model=thermal-live-x2"), (3, "--scale=4")])
+def test_the_command_upscales_without_jax(tmp_path, channels, option):
     code = "import sys, jsr; jsr.command('upscale', *sys.argv[1:], '--preview'); sys.exit('jax' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code, save(tmp_path / "a.png", picture(70, 70)), *options], check=True)
-    assert (tmp_path / "a_x2.png").exists()
+    subprocess.run(
+        [sys.executable, "-c", code, save(tmp_path / "a.png", picture(70, 70, 0, channels).squeeze()), option],
+        check=True,
+    )
+    assert list(tmp_path.glob("a_x?.png"))
 
 
 def test_narrow_vectors_give_the_same_results_and_no_kernel_leaves_its_arrays(tmp_path):

@@ -9,6 +9,7 @@ from skimage import color, metrics
 
 import jsr
 from jsr import config_files
+from jsr.backends.verifying import SHIPPED
 from jsr.data.sources import make_pair, open_source, read_all
 from jsr.evaluation.protocol import Protocol
 from jsr.evaluation.scoring import score
@@ -99,3 +100,11 @@ def test_under_their_degradation_the_camera_weights_beat_the_plain_ones_and_bicu
         score(jsr.load(name, scale), pairs).psnr for name in (f"ldasr-camera-x{scale}", f"ldasr-x{scale}", "bicubic")
     )
     assert camera > max(others) + 0.5
+
+
+def test_the_colour_weights_get_their_cards_scores_and_beat_the_thermal_ones(shared):
+    sets = [read_all(open_source(str(shared / "data/rgb" / name), 4)) for name in ("set5", "set14")]
+    colour, thermal = ([score(jsr.load(name), pairs) for pairs in sets] for name in ("lnlcn-small-x4", "ldasr-x4"))
+    cells = " | ".join(f"{each.psnr:.2f} / {each.means()['ssim']:.4f}" for each in colour)
+    assert f"| `lnlcn-small-x4` | {cells} |" in (SHIPPED / "lnlcn-small.md").read_text(encoding="utf-8")
+    assert all(ours.psnr > theirs.psnr for ours, theirs in zip(colour, thermal, strict=True))
