@@ -42,7 +42,7 @@ def moved(model, frame, **options):
 def test_integer_products_are_near_exact_ones_and_cannot_overflow(quarter, outputs, power, seed):
     """The largest sum comes from a pixel that is parallel to a column, and the largest integer from a lone value."""
     random = np.random.default_rng(seed)
-    matrix, x = random.normal(size=(4 * quarter, outputs)), lanes.empty(1, 2, 4 * quarter)
+    matrix, x = random.normal(size=(4 * quarter, outputs)), lanes.empty(1, 4, 4 * quarter)
     matrix[1:, -1] *= seed % 2
     x[:] = random.normal(size=x.shape)
     x[0, 0, :, 0], x[0, 0, :, 1], x[0, 1, :, 0], x[0, 1, 1:, 1] = matrix[:, 0], -matrix[:, 0], 0, 0

@@ -172,7 +172,7 @@ def add_product(_: Any, total: Any, x: Any, factor: Any) -> Any:
     """total + x · factor. An int32 factor is a pair of 16-bit integers, as `x` then is, and the total is an integer."""
 
     def in_floats(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        k = values[2] if factor == _VECTOR else _in_every_lane(builder, values[2])
+        k = _in_every_lane(builder, values[2])
         return builder.fadd(values[0], builder.fmul(values[1], k, flags=["contract"]), flags=["contract"])
 
     def in_pairs(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -4,7 +4,7 @@ import numpy as np
 
 from jsr.backends.cpu import GROUP
 from jsr.backends.cpu.compiling import inlined
-from jsr.backends.cpu.lanes import LANES, Vector, add_product, zeros
+from jsr.backends.cpu.lanes import LANES, Vector, zeros
 
 
 @inlined
@@ -24,10 +24,8 @@ def paired_sums(x: np.ndarray, y: np.ndarray, factors: np.ndarray) -> tuple[Vect
     a = b = c = d = e = f = g = h = zeros()
     for i in range(len(factors)):
         v, w, k = x[i], y[i], factors[i]
-        a, e = add_product(a, v, k[0]), add_product(e, w, k[0])
-        b, f = add_product(b, v, k[1]), add_product(f, w, k[1])
-        c, g = add_product(c, v, k[2]), add_product(g, w, k[2])
-        d, h = add_product(d, v, k[3]), add_product(h, w, k[3])
+        a, b, c, d = a + v * k[0], b + v * k[1], c + v * k[2], d + v * k[3]
+        e, f, g, h = e + w * k[0], f + w * k[1], g + w * k[2], h + w * k[3]
     return a, b, c, d, e, f, g, h
 
 

@@ -1,7 +1,7 @@
 """Layers for a CPU, compiled once for frames of every size.
 
 A map is cut into upright strips, one for each lane of a vector: (rows, a strip's columns, channels, lanes). So the code
-reads as if it handled one pixel at a time, or two. `inside` is 1 for each column and lane within the frame.
+reads as if it handled one pixel at a time, or a few. `inside` is 1 for the columns and lanes in the frame.
 """
 
 import math
@@ -22,7 +22,7 @@ from jsr.backends.cpu.lanes import (
     zeros,
 )
 from jsr.backends.cpu.products import column, six
-from jsr.backends.cpu.strips.matrices import multiply
+from jsr.backends.cpu.strips.matrices import PIXELS, multiply
 from jsr.backends.cpu.winograd import IN, OUT, interpolate, sample
 
 _LOG_2, _NO_POWER = math.log(2), ROUNDER + 127  # A float's exponent field is 127 for 2⁰.
@@ -92,23 +92,24 @@ def convolve(
     `weights` is Winograd's transform, and `out` is (rows, f, columns, f, channels, lanes).
     """
     source, target, outputs = vectors(x), vectors(out), len(bias)
-    tiles, sums, room = vectors(scratch)[:2], vectors(scratch)[2:4], vectors(scratch)[4, 0]
+    tiles, sums, room = vectors(scratch)[:PIXELS], vectors(scratch)[PIXELS:-1], vectors(scratch)[-1, 0]
     across = target.shape[2] // OUT
     count = -(-len(target) // OUT) * across
-    for pair in range(0, count, 2):
-        some = min(2, count - pair)
-        for t in range(some):
-            _sample(source, inside, first + (pair + t) // across * OUT - 1, (pair + t) % across * OUT - 1, tiles[t])
+    for start in range(0, count, PIXELS):
+        some = min(PIXELS, count - start)
+        for t in range(some if start else PIXELS):  # Stale bytes in an unused tile could be slow to multiply.
+            tile = min(start + t, count - 1)
+            _sample(source, inside, first + tile // across * OUT - 1, tile % across * OUT - 1, tiles[t])
         for j in range(IN):
             for i in range(IN):
-                multiply(tiles[0, i, j], tiles[some - 1, i, j], weights[i, j], sums[0, i, j], sums[1, i, j], room)
+                multiply(tiles[:, i, j], weights[i, j], sums[:, i, j], room)
             for t in range(some):
                 for k in range(outputs):
                     found = interpolate(six(sums[t, :, j], k))
                     for i in range(OUT):
                         sums[t, i, j, k] = found[i]
         for t in range(some):
-            _finish(sums[t], bias, slope, adds, target, (pair + t) // across * OUT, (pair + t) % across * OUT)
+            _finish(sums[t], bias, slope, adds, target, (start + t) // across * OUT, (start + t) % across * OUT)
 
 
 @kernel
@@ -118,17 +119,17 @@ def attend(
 ) -> None:  # fmt: skip
     """In place: a share of the pixel attention of `gate * x`, beside `other`, through a leaky ReLU. Maps are flat."""
     pixels, others = vectors(x), vectors(other)
-    gated, logits, room = vectors(scratch)[:2], vectors(scratch)[2:4], vectors(scratch)[4:]
-    for p in range(0, len(pixels), 2):
-        for k in range(len(bias)):
-            gated[0, k], gated[1, k] = pixels[p, k] * gate[k], pixels[p + 1, k] * gate[k]
-        multiply(gated[0], gated[1], weights, logits[0], logits[1], room)
-        for k in range(len(bias)):
-            for t in range(2):
+    gated, logits, room = vectors(scratch)[0], vectors(scratch)[1], vectors(scratch)[2]
+    for p in range(0, len(pixels), PIXELS):
+        for t in range(PIXELS):
+            for k in range(len(bias)):
+                gated[t, k] = pixels[p + t, k] * gate[k]
+        multiply(gated, weights, logits, room)
+        for t in range(PIXELS):
+            for k in range(len(bias)):
                 above, below = exp_ratio(logits[t, k] + bias[k])
                 logits[t, k] = above / (above + below)
-        for k in range(len(bias)):
-            for t in range(2):
+            for k in range(len(bias)):
                 gain = share + share * logits[t, k]
                 pixels[p + t, k] = _activate(gated[t, k] * gain + (1 - share) * others[p + t, k], slope)
 
@@ -140,20 +141,23 @@ def cross(
 ) -> None:  # fmt: skip
     """From one block to the next, in place: x += h·leave, and h = relu(x·enter). Adds the new h to `sums`."""
     stream, hidden, mask = vectors(x), vectors(h), vectors(inside)
-    change, room, row_sums = vectors(scratch)[:2], vectors(scratch)[2:4], vectors(scratch)[4]
+    change, room, row_sums = vectors(scratch)[0], vectors(scratch)[1], vectors(scratch)[2, 0]
     for row in range(len(stream)):
         for k in range(len(row_sums)):
             row_sums[k] = zeros()
-        for c in range(0, len(mask), 2):
+        for c in range(0, len(mask), PIXELS):
             a, b = stream[row, c:], hidden[row, c:]
-            multiply(b[0], b[1], leave, change[0], change[1], room)
+            multiply(b, leave, change, room)
+            for t in range(PIXELS):
+                for k in range(len(row_sums)):
+                    a[t, k] += change[t, k]
+            multiply(a, enter, b, room)
             for k in range(len(row_sums)):
-                a[0, k] += change[0, k]
-                a[1, k] += change[1, k]
-            multiply(a[0], a[1], enter, b[0], b[1], room)
-            for k in range(len(row_sums)):
-                v, w = _activate(b[0, k], slope), _activate(b[1, k], slope)
-                b[0, k], b[1, k], row_sums[k] = v, w, row_sums[k] + v * mask[c] + w * mask[c + 1]
+                total = row_sums[k]
+                for t in range(PIXELS):
+                    b[t, k] = _activate(b[t, k], slope)
+                    total += b[t, k] * mask[c + t]
+                row_sums[k] = total
         for k in range(len(row_sums)):
             for lane in range(LANES):
-                sums[k, lane] += scratch[4, k, lane]
+                sums[k, lane] += scratch[2, 0, k, lane]

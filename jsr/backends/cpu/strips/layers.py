@@ -75,7 +75,8 @@ class Conv:
         x, cells = source(above, below), out.reshape(len(out) // f, f, frame.columns, f, self.channels, lanes.LANES)
         _check_inputs(x, self._inputs)
         # An odd count keeps a tile's points out of the same few sets of the cache.
-        scratch = lanes.empty(5, IN, IN, max(self._inputs, matrices.padded_count(len(self._bias))) + 1)
+        depth = max(self._inputs, matrices.padded_count(len(self._bias))) + 1
+        scratch = lanes.empty(2 * matrices.PIXELS + 1, IN, IN, depth)
         kernels.convolve(x, frame.inside, first - above, self._kernel, self._bias, self._slope, adds, scratch, cells)
 
     def over(self, frame: Frame, source: Rows) -> Rows:
@@ -101,7 +102,7 @@ class Pointwise:
         shape = (*x.shape[:2], len(self._bias))
         out = lanes.empty(*shape) if onto is None else onto.reshape(*shape, lanes.LANES)
         _check_inputs(x, self._inputs)
-        room = lanes.empty(4, max(self._inputs, len(self._bias)))
+        room = lanes.empty(2, matrices.PIXELS, max(self._inputs, len(self._bias)))
         non_local.pointwise(flat(x), self._matrix, self._bias, self._floor, onto is not None, room, flat(out))
         return out
 

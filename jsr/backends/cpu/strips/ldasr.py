@@ -11,6 +11,7 @@ from jsr.backends.cpu import lanes
 from jsr.backends.cpu.strips import kernels
 from jsr.backends.cpu.strips.frames import Frame
 from jsr.backends.cpu.strips.layers import Layers, Rows, enlarged_rows, flat, image_rows, rows_of, sigmoid, to_image
+from jsr.backends.cpu.strips.matrices import PIXELS
 from jsr.backends.stock import LEAKY_SLOPE
 from jsr.config import Config
 from jsr.resampling import stage_factors
@@ -25,7 +26,7 @@ class _PixelAttention:
     def mix(self, x: np.ndarray, gate: np.ndarray, other: np.ndarray, share: float) -> None:
         """In place, the attention of `gate * x` takes this share beside `other`."""
         kernels.attend(
-            flat(x), gate, self._kernel, self._bias, share, flat(other), LEAKY_SLOPE, lanes.empty(6, len(gate))
+            flat(x), gate, self._kernel, self._bias, share, flat(other), LEAKY_SLOPE, lanes.empty(3, PIXELS, len(gate))
         )
 
     def over(self, source: Rows) -> Rows:
@@ -106,7 +107,7 @@ class LDASRNet:
             def on_band(index: int) -> np.ndarray:
                 band, own = bands[index], h[2 * index :]
                 change(own, band.start, band.stop)
-                scratch, sums = lanes.empty(5, self.width), np.zeros((self.width, lanes.LANES))
+                scratch, sums = lanes.empty(3, PIXELS, self.width), np.zeros((self.width, lanes.LANES))
                 kernels.cross(x[band], own[band], leave, enter, LEAKY_SLOPE, frame.inside, scratch, sums)
                 return sums
 

@@ -7,11 +7,11 @@ by Cauchy and Schwarz no sum can overflow.
 import numpy as np
 
 from jsr.backends.cpu.compiling import inlined
-from jsr.backends.cpu.lanes import ROUNDER, Vector, from_integers, integers, pair_up, root, zeros
-from jsr.backends.cpu.products import paired_sums
+from jsr.backends.cpu.lanes import LANES, ROUNDER, Vector, add_product, from_integers, integers, pair_up, root, zeros
 from jsr.backends.cpu.rounding import FEWEST_CHANNELS
 
 COLUMNS = 4  # Those that are multiplied together. Counts of channels are padded to a multiple of it.
+PIXELS = LANES // 4  # Those that are multiplied together. CPUs with 16 lanes also have twice the registers.
 _PIXEL_LENGTH, _COLUMN_LENGTH, _LARGEST = 32_700, 65_500, 32_767  # With rounding, the first two multiply to under 2³¹.
 
 
@@ -37,35 +37,51 @@ def laid_out(matrices: np.ndarray, in_integers: bool) -> np.ndarray:
 
 
 @inlined
-def multiply(
-    x: np.ndarray, y: np.ndarray, matrix: np.ndarray, out: np.ndarray, other: np.ndarray, room: np.ndarray
-) -> None:
-    """Two pixels by the matrix, into `out` and `other`. `room` holds two more pixels."""
+def multiply(x: np.ndarray, matrix: np.ndarray, out: np.ndarray, room: np.ndarray) -> None:
+    """The first PIXELS pixels of `x` by the matrix, into `out`. `room` holds as many more."""
     if matrix.shape[1] % 2:  # Only the row of steps makes the count odd.
-        _in_integers(x, y, matrix, out, other, room)
+        _in_integers(x, matrix, out, room)
         return
     for group in range(len(matrix)):
-        found = paired_sums(x, y, matrix[group])
-        for n in range(COLUMNS):
-            out[group * COLUMNS + n], other[group * COLUMNS + n] = found[n], found[COLUMNS + n]
+        found = _sums(x, matrix[group])
+        for t in range(PIXELS):
+            for n in range(COLUMNS):
+                out[t, group * COLUMNS + n] = found[t][n]
 
 
 @inlined
-def _in_integers(
-    x: np.ndarray, y: np.ndarray, matrix: np.ndarray, out: np.ndarray, other: np.ndarray, room: np.ndarray
-) -> None:
+def _in_integers(x: np.ndarray, matrix: np.ndarray, out: np.ndarray, room: np.ndarray) -> None:
     pairs, factors = matrix.shape[1] - 1, integers(matrix)[:, :-1]
-    x_step, y_step = _step(x, 2 * pairs), _step(y, 2 * pairs)
-    x_scale, y_scale, x_pairs, y_pairs = 1 / x_step, 1 / y_step, room[0], room[1]
-    for k in range(pairs):
-        x_pairs[k] = pair_up(x[2 * k] * x_scale + ROUNDER, x[2 * k + 1] * x_scale + ROUNDER)
-        y_pairs[k] = pair_up(y[2 * k] * y_scale + ROUNDER, y[2 * k + 1] * y_scale + ROUNDER)
+    for t in range(PIXELS):
+        room[t, pairs] = _step(x[t], 2 * pairs)
+    for t in range(PIXELS):
+        scale = 1 / room[t, pairs]
+        for k in range(pairs):
+            room[t, k] = pair_up(x[t, 2 * k] * scale + ROUNDER, x[t, 2 * k + 1] * scale + ROUNDER)
     for group in range(len(matrix)):
-        found = paired_sums(x_pairs, y_pairs, factors[group])
-        for n in range(COLUMNS):
-            step = matrix[group, pairs, n]
-            out[group * COLUMNS + n] = from_integers(found[n]) * x_step * step
-            other[group * COLUMNS + n] = from_integers(found[COLUMNS + n]) * y_step * step
+        found = _sums(room, factors[group])
+        for t in range(PIXELS):
+            step = room[t, pairs]
+            for n in range(COLUMNS):
+                out[t, group * COLUMNS + n] = from_integers(found[t][n]) * step * matrix[group, pairs, n]
+
+
+@inlined
+def _sums(x: np.ndarray, factors: np.ndarray) -> tuple[tuple[Vector, ...], ...]:
+    """For each pixel and column."""
+    a = b = c = d = zeros(), zeros(), zeros(), zeros()
+    for i in range(len(factors)):
+        k = factors[i]
+        a, b = _add_row(a, x[0, i], k), _add_row(b, x[1, i], k)
+        if PIXELS > 2:
+            c, d = _add_row(c, x[2, i], k), _add_row(d, x[3, i], k)
+    return a, b, c, d
+
+
+@inlined
+def _add_row(sums: tuple[Vector, ...], v: Vector, k: np.ndarray) -> tuple[Vector, ...]:
+    a, b, c, d = sums
+    return add_product(a, v, k[0]), add_product(b, v, k[1]), add_product(c, v, k[2]), add_product(d, v, k[3])
 
 
 @inlined

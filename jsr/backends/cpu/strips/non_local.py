@@ -6,7 +6,7 @@ from jsr.backends.cpu.compiling import inlined, kernel
 from jsr.backends.cpu.lanes import Vector, larger, root, vectors, zeros
 from jsr.backends.cpu.products import paired_sums
 from jsr.backends.cpu.strips.kernels import exp_ratio
-from jsr.backends.cpu.strips.matrices import COLUMNS, multiply
+from jsr.backends.cpu.strips.matrices import COLUMNS, PIXELS, multiply
 
 _PIXELS_IN_CACHE = 32
 
@@ -22,10 +22,10 @@ def pointwise(
     x: np.ndarray, weights: np.ndarray, bias: np.ndarray, floor: float, adds: bool, room: np.ndarray, out: np.ndarray
 ) -> None:
     """A 1×1 convolution whose results stay above `floor`, or that `adds` to `out`."""
-    pixels, target, found, packed = vectors(x), vectors(out), vectors(room)[:2], vectors(room)[2:]
-    for p in range(0, len(pixels), 2):
-        multiply(pixels[p], pixels[p + 1], weights, found[0], found[1], packed)
-        for t in range(2):
+    pixels, target, found, packed = vectors(x), vectors(out), vectors(room)[0], vectors(room)[1]
+    for p in range(0, len(pixels), PIXELS):
+        multiply(pixels[p:], weights, found, packed)
+        for t in range(PIXELS):
             for k in range(len(bias)):
                 v = found[t, k] + bias[k]
                 target[p + t, k] = target[p + t, k] + v if adds else larger(v, floor)
