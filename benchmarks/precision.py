@@ -4,7 +4,7 @@ Each frame is reduced to its cells' means and upscaled in both precisions, and s
 """
 
 import argparse
-import time
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,26 +12,20 @@ import numpy as np
 
 import jsr
 from benchmarks.thermometry import as_pair, hard_scenes
+from benchmarks.timing import Job
 from jsr import runtime
 from jsr.data.sources import read_frames
 
 
 def row(name: str, frames: Sequence[np.ndarray]) -> str:
-    models, seconds, moves, losses = (
-        [jsr.load(name, precision=each) for each in ("float32", "auto")],
-        [0.0, 0.0],
-        [],
-        [],
-    )
+    models = [jsr.load(name, precision=each) for each in ("float32", "auto")]
+    seconds, moves, losses = np.zeros(2), [], []
     for frame in frames:
-        pair, results = as_pair(frame, models[0].scale, soft=False), []
-        for index, model in enumerate(models):
-            results.append(model.upscale(pair.lr))
-            began = time.perf_counter()
-            model.upscale(pair.lr)
-            seconds[index] += time.perf_counter() - began
-        moves.append(np.abs(results[1] - results[0]).max() / np.ptp(pair.lr))
-        losses.append(20 * np.log10(np.linalg.norm(results[1] - pair.hr) / np.linalg.norm(results[0] - pair.hr)))
+        pair = as_pair(frame, models[0].scale, soft=False)
+        exact, auto = (model.upscale(pair.lr) for model in models)
+        seconds += [Job(functools.partial(model.upscale, pair.lr)).seconds(1) for model in models]
+        moves.append(np.abs(auto - exact).max() / np.ptp(pair.lr))
+        losses.append(20 * np.log10(np.linalg.norm(auto - pair.hr) / np.linalg.norm(exact - pair.hr)))
     taken = f"{np.count_nonzero(moves)} of {len(frames)}"
     return f"| `{name}` | {taken} | {max(moves):.1e} | {max(losses):.4f} dB | {seconds[0] / seconds[1]:.2f}× |"
 
