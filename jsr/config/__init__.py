@@ -96,6 +96,7 @@ class TrainConfig:
     rematerialise: bool = False
     scan: bool = True
     init_from: str = ""
+    teacher: str = ""  # A model whose results are learned in place of the truth.
     validations: int = number(20, 1)
     log_every: int = number(50, 1)
     checkpoint_seconds: float = number(120.0, 0)

@@ -75,7 +75,8 @@ def _choose_format(path: Path, name: str) -> str:
 def _without_places(config: Config) -> Config:
     """An export is for sharing, and a whole path may name its owner or a client."""
     settings = config.flat()
-    paths = [key for key in (*DATA_PATHS, "train.init_from") if not settings[key].lower().startswith(TFDS)]
+    places = (*DATA_PATHS, "train.init_from", "train.teacher")
+    paths = [key for key in places if not settings[key].lower().startswith(TFDS)]
     return config.replace({key: PurePath(settings[key]).name or settings[key] for key in paths})
 
 

@@ -134,7 +134,7 @@ class _Frames:
         self._known: dict[Any, tuple[list[Pair], run_folder.Digests]] = {}
 
     def of(self, config: Config) -> tuple[list[Pair], run_folder.Digests]:
-        if (key := (config.scale, config.data)) not in self._known:
+        if (key := (config.scale, config.data, config.train.teacher)) not in self._known:
             pairs = []
             if self._source:
                 pairs = read_all(

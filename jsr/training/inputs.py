@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from jsr import models
+from jsr import models, probe
 from jsr.config import SYNTHETIC, Config
 from jsr.data import store
 from jsr.data.frames import Frame
@@ -14,6 +14,7 @@ from jsr.errors import InputError, first_few
 from jsr.evaluation.protocol import Protocol
 from jsr.inference.loading import load_network
 from jsr.training.run_folder import Digests
+from jsr.training.teaching import load_teacher
 from jsr.units import size_of
 
 type Say = Callable[[str], None]
@@ -56,6 +57,8 @@ def load_data(config: Config, say: Say) -> Data:
         f"ready in {time.monotonic() - began:.1f} s."
     )
     digests = {"training": {e.name: e.digest for e in training}, "validation": {p.name: p.digest for p in validation}}
+    if teacher := load_teacher(config):  # Its results are the truth, so a run must not resume with another's.
+        digests["training"]["train.teacher"] = probe.digest(teacher.config.nested(), teacher.weights)
     return Data([frame for entry in training for frame in entry.frames], cache, validation, digests)
 
 

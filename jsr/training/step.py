@@ -23,6 +23,7 @@ from jsr.training import dividing
 from jsr.training.phases import Phase, Prediction, plan
 from jsr.training.stacking import Stacking, Stacks
 from jsr.training.state import State, to_host
+from jsr.training.teaching import load_teacher, taught
 
 
 class Trainer:
@@ -37,6 +38,7 @@ class Trainer:
         self.mesh = Mesh(np.array(devices), ("batch",), axis_types=(AxisType.Auto,))
         self._everywhere = NamedSharding(self.mesh, PartitionSpec())
         self._network = models.build(config, jnp.dtype(self.precision))
+        self._teacher = load_teacher(config)
         fused = optional("triton.fused")
         self._kernels = fused and fused.for_training(config, self.precision)
         self.program_choices = {  # What shapes the program without deciding the result.
@@ -120,9 +122,12 @@ class Trainer:
         return State(np.int32(0), key, trained, trained, (), self._fixed.stack(weights), {})
 
     def _step(self, phase: Phase) -> dividing.Step:
-        functions = (self._batch, functools.partial(phase.gradients, self), phase.update)
+        functions = (self._batch, functools.partial(self._gradients, phase), phase.update)
         stages = dividing.Stages._make(map(products_in(self.precision), functions))
         return dividing.compile_step(stages, self.config, self.mesh, divide=phase.changes_network)
+
+    def _gradients(self, phase: Phase, state: State, part: Batch) -> Any:
+        return phase.gradients(self, state, taught(part, self._teacher, self.precision) if self._teacher else part)
 
     def _batch(self, state: State, frames: Frames | Patches) -> Batch:
         return make_batch(frames, state.key, state.step, self.config)
