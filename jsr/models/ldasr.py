@@ -4,6 +4,7 @@ import math
 import re
 from typing import Literal
 
+import jax
 import jax.numpy as jnp
 from flax import linen as nn
 from jax.typing import DTypeLike
@@ -94,7 +95,8 @@ class Block(nn.Module):
         return activate(self.enter(x))
 
     def pool(self, h: Float[Array, "b h w c"]) -> Float[Array, "b c"]:
-        return h.mean((1, 2), dtype=jnp.float32)
+        # Without the barrier, XLA may work out the means' gradient again at each pixel.
+        return jax.lax.optimization_barrier(h.mean((1, 2), dtype=jnp.float32))
 
     def branch(self, name: Branch, h: Float[Array, "b h w c"], means: Float[Array, "b c"]) -> Float[Array, "b h w c"]:
         if name == "plain":

@@ -11,7 +11,7 @@ from jsr.backends import Backend, Task, optional
 from jsr.backends.cpu import rounding
 from jsr.backends.stock import ldasr_refusal
 
-GROUP = 8  # The sums of a matrix product that stay in registers together.
+GROUP = 8  # The kernels take channels in multiples of this.
 _FEATURE_MAPS = {"ldasr": 2, "lnlcn": 3, "live": 0}  # How many of the whole frame each network holds.
 
 

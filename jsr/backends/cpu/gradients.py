@@ -7,14 +7,13 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jsr.backends.cpu import GROUP, convolutions
-
-_FEWEST_CHANNELS = 16  # They fill the widest vector.
+from jsr.backends.cpu.lanes import LANES
 
 
 def convolve(x: Float[Array, "b h w i"], kernel: Float[Array, "k k i o"]) -> Float[Array, "b h w o"]:
     """A 1×1 or 3×3 convolution that keeps the size, over zeros."""
     size, _, *channels = kernel.shape
-    missing = [max(_FEWEST_CHANNELS - count, -count % GROUP) for count in channels]
+    missing = [max(LANES - count, -count % GROUP) for count in channels]
     if size == 1 and any(missing):
         return x @ kernel[0, 0]
     wide = jnp.pad(x, [(0, 0)] * 3 + [(0, missing[0])]), jnp.pad(kernel, [(0, 0)] * 2 + [(0, each) for each in missing])

@@ -73,6 +73,23 @@ def sliding(_: Any, array: Any) -> Any:
 
 
 @intrinsic
+def on_stack(_: Any, rows: Any, columns: Any, depth: Any) -> Any:
+    """Vectors for the caller's own use. Nothing else can point to them, so LLVM may keep them in registers."""
+    if not all(isinstance(side, types.IntegerLiteral) for side in (rows, columns, depth)):
+        return None
+    result, shape = types.Array(_VECTOR, 3, "C"), [side.literal_value for side in (rows, columns, depth)]
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        view = context.make_array(result)(context, builder)
+        data = cgutils.alloca_once(builder, _FLOATS, math.prod(shape))
+        sides, strides = ([cgutils.intp_t(n) for n in each] for each in (shape, empty(*shape).strides[:3]))
+        context.populate_array(view, data=data, shape=sides, strides=strides, itemsize=4 * LANES, meminfo=None)
+        return view._getvalue()
+
+    return result(rows, columns, depth), emit
+
+
+@intrinsic
 def zeros(_: Any) -> Any:
     return _VECTOR(), lambda *_: _FLOATS(None)
 
@@ -172,8 +189,8 @@ def add_product(_: Any, total: Any, x: Any, factor: Any) -> Any:
     """total + x · factor. An int32 factor is a pair of 16-bit integers, as `x` then is, and the total is an integer."""
 
     def in_floats(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        k = _in_every_lane(builder, values[2])
-        return builder.fadd(values[0], builder.fmul(values[1], k, flags=["contract"]), flags=["contract"])
+        product = context.get_function(operator.mul, _VECTOR(x, factor))(builder, values[1:])
+        return context.get_function(operator.add, _VECTOR(total, x))(builder, [values[0], product])
 
     def in_pairs(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         # No instruction is named, so every CPU can run it. For x86, LLVM finds vpmaddwd or vpdpwssd.

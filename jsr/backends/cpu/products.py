@@ -2,65 +2,61 @@
 
 import numpy as np
 
-from jsr.backends.cpu import GROUP
 from jsr.backends.cpu.compiling import inlined
-from jsr.backends.cpu.lanes import LANES, Vector, zeros
+from jsr.backends.cpu.lanes import LANES, Vector, add_product, zeros
+
+COLUMNS = 4  # Those of the factors that are multiplied together.
+_MOST_VECTORS = 3 if LANES == 8 else 4  # CPUs with 16 lanes also have twice the registers.
 
 
 @inlined
-def weighted_sums(x: np.ndarray, factors: np.ndarray) -> tuple[Vector, ...]:
-    """Of the vectors `x`, one for each of the GROUP columns of `factors`."""
-    a = b = c = d = e = f = g = h = zeros()
+def sums(xs: tuple[np.ndarray, ...], factors: np.ndarray) -> tuple[tuple[Vector, ...], ...]:
+    """Item [n][t] is the sum of the vectors xs[t], weighted by column n of `factors`.
+
+    `xs` holds four runs of vectors. LLVM drops the work of those whose sums are not used.
+    """
+    a = b = c = d = zeros(), zeros(), zeros(), zeros()
     for i in range(len(factors)):
-        v, k = x[i], factors[i]
-        a, b, c, d = a + v * k[0], b + v * k[1], c + v * k[2], d + v * k[3]
-        e, f, g, h = e + v * k[4], f + v * k[5], g + v * k[6], h + v * k[7]
-    return a, b, c, d, e, f, g, h
+        v, k = (xs[0][i], xs[1][i], xs[2][i], xs[3][i]), factors[i]
+        a, b, c, d = _added(a, v, k[0]), _added(b, v, k[1]), _added(c, v, k[2]), _added(d, v, k[3])
+    return a, b, c, d
 
 
 @inlined
-def paired_sums(x: np.ndarray, y: np.ndarray, factors: np.ndarray) -> tuple[Vector, ...]:
-    """As `weighted_sums` of both, with half as many columns. Each factor serves twice, so fetching it is no limit."""
-    a = b = c = d = e = f = g = h = zeros()
-    for i in range(len(factors)):
-        v, w, k = x[i], y[i], factors[i]
-        a, b, c, d = a + v * k[0], b + v * k[1], c + v * k[2], d + v * k[3]
-        e, f, g, h = e + w * k[0], f + w * k[1], g + w * k[2], h + w * k[3]
-    return a, b, c, d, e, f, g, h
+def _added(totals: tuple[Vector, ...], v: tuple[Vector, ...], k: float) -> tuple[Vector, ...]:
+    a, b, c, d = totals
+    return add_product(a, v[0], k), add_product(b, v[1], k), add_product(c, v[2], k), add_product(d, v[3], k)
 
 
 @inlined
 def multiply(factors: np.ndarray, x: np.ndarray, width: int, out: np.ndarray, adds: bool) -> None:
-    """factorsᵀ · x, for whole groups of the factors' columns. `x` and `out` slide, and have room for a last vector."""
-    half = GROUP // 2
-    for k in range(0, width - LANES, 2 * LANES):
-        for first in range(0, factors.shape[1], half):
-            found = paired_sums(x[:, k], x[:, k + LANES], factors[:, first:])
-            for n in range(GROUP):
-                row, place = first + n % half, k + n // half * LANES
-                out[row, place] = out[row, place] + found[n] if adds else found[n]
-    last = (width - 1) // LANES * LANES
-    if last % (2 * LANES) == 0:
-        for first in range(0, factors.shape[1], GROUP):
-            found = weighted_sums(x[:, last], factors[:, first:])
-            for n in range(GROUP):
-                out[first + n, last] = out[first + n, last] + found[n] if adds else found[n]
+    """factorsᵀ · x, for whole groups of the factors' columns. `x` and `out` slide.
+
+    `out` has room for a last vector. If `x` has none, that one is made from its last LANES columns.
+    """
+    start, left = 0, -(-width // LANES)
+    while left:
+        count = min(left, _MOST_VECTORS) - (left == _MOST_VECTORS + 1)  # One vector alone would wait for its sums.
+        if count == _MOST_VECTORS:
+            _some_vectors(factors, x, start, _MOST_VECTORS, out, adds)
+        elif count == 3 and _MOST_VECTORS > 3:
+            _some_vectors(factors, x, start, 3, out, adds)
+        elif count == 2:
+            _some_vectors(factors, x, start, 2, out, adds)
+        else:
+            _some_vectors(factors, x, start, 1, out, adds)
+        start, left = start + count * LANES, left - count
 
 
 @inlined
-def column(x: np.ndarray, top: int, left: int, k: int) -> tuple[Vector, ...]:
-    """A tile's six rows, with zeros beyond `x`."""
-    return (
-        _read(x, top, left, k), _read(x, top + 1, left, k), _read(x, top + 2, left, k),
-        _read(x, top + 3, left, k), _read(x, top + 4, left, k), _read(x, top + 5, left, k),
+def _some_vectors(factors: np.ndarray, x: np.ndarray, start: int, count: int, out: np.ndarray, adds: bool) -> None:
+    last = x.shape[1] - 1
+    xs = (
+        x[:, min(start, last)], x[:, min(start + LANES, last)],
+        x[:, min(start + 2 * LANES, last)], x[:, min(start + 3 * LANES, last)],
     )  # fmt: skip
-
-
-@inlined
-def _read(x: np.ndarray, row: int, left: int, k: int) -> Vector:
-    return x[row, left, k] if 0 <= row < len(x) else zeros()
-
-
-@inlined
-def six(x: np.ndarray, k: int) -> tuple[Vector, ...]:
-    return x[0, k], x[1, k], x[2, k], x[3, k], x[4, k], x[5, k]
+    for first in range(0, factors.shape[1], COLUMNS):
+        found, rows = sums(xs, factors[:, first:]), out[first:, start:]
+        for n in range(COLUMNS):
+            for t in range(count):
+                rows[n, t * LANES] = rows[n, t * LANES] + found[n][t] if adds else found[n][t]

@@ -7,7 +7,7 @@ convolution is 36 independent matrix products over the channels, and interpolati
 import numpy as np
 
 from jsr.backends.cpu.compiling import inlined
-from jsr.backends.cpu.lanes import Vector
+from jsr.backends.cpu.lanes import Vector, zeros
 
 OUT, IN = 4, 6
 _A, _B = 0.625, 1.5  # They round less than the textbook's 1 and 2.
@@ -16,6 +16,26 @@ _POINTS = (0, _A, -_A, _B, -_B)
 # Lagrange's denominators go to the kernel's side, which is transformed only once.
 _DENOMINATORS = np.array([[np.prod([p - q for q in _POINTS if q != p])] for p in _POINTS])
 KERNEL = np.vstack([np.vander(_POINTS, 3, increasing=True) / _DENOMINATORS, [0, 0, 1]]).astype(np.float32)
+
+
+@inlined
+def column(x: np.ndarray, top: int, left: int, k: int) -> tuple[Vector, ...]:
+    """A tile's six rows, with zeros beyond `x`."""
+    return (
+        _read(x, top, left, k), _read(x, top + 1, left, k), _read(x, top + 2, left, k),
+        _read(x, top + 3, left, k), _read(x, top + 4, left, k), _read(x, top + 5, left, k),
+    )  # fmt: skip
+
+
+@inlined
+def _read(x: np.ndarray, row: int, left: int, k: int) -> Vector:
+    return x[row, left, k] if 0 <= row < len(x) else zeros()
+
+
+@inlined
+def six(x: np.ndarray, k: int, rows: int = IN) -> tuple[Vector, ...]:
+    """Fewer rows are repeated, for a transform that takes only those."""
+    return x[0, k], x[1, k], x[2, k], x[3 % rows, k], x[4 % rows, k], x[5 % rows, k]
 
 
 @inlined

@@ -21,9 +21,8 @@ from jsr.backends.cpu.lanes import (
     vectors,
     zeros,
 )
-from jsr.backends.cpu.products import column, six
 from jsr.backends.cpu.strips.matrices import PIXELS, multiply
-from jsr.backends.cpu.winograd import IN, OUT, interpolate, sample
+from jsr.backends.cpu.winograd import IN, OUT, column, interpolate, sample, six
 
 _LOG_2, _NO_POWER = math.log(2), ROUNDER + 127  # A float's exponent field is 127 for 2⁰.
 

@@ -7,10 +7,10 @@ by Cauchy and Schwarz no sum can overflow.
 import numpy as np
 
 from jsr.backends.cpu.compiling import inlined
-from jsr.backends.cpu.lanes import LANES, ROUNDER, Vector, add_product, from_integers, integers, pair_up, root, zeros
+from jsr.backends.cpu.lanes import LANES, ROUNDER, Vector, from_integers, integers, pair_up, root, zeros
+from jsr.backends.cpu.products import COLUMNS, sums
 from jsr.backends.cpu.rounding import FEWEST_CHANNELS
 
-COLUMNS = 4  # Those that are multiplied together. Counts of channels are padded to a multiple of it.
 PIXELS = LANES // 4  # Those that are multiplied together. CPUs with 16 lanes also have twice the registers.
 _PIXEL_LENGTH, _COLUMN_LENGTH, _LARGEST = 32_700, 65_500, 32_767  # With rounding, the first two multiply to under 2³¹.
 
@@ -37,16 +37,22 @@ def laid_out(matrices: np.ndarray, in_integers: bool) -> np.ndarray:
 
 
 @inlined
+def first_few(x: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The first PIXELS, as the four that `sums` takes."""
+    return x[0], x[1], x[PIXELS - 2], x[PIXELS - 1]
+
+
+@inlined
 def multiply(x: np.ndarray, matrix: np.ndarray, out: np.ndarray, room: np.ndarray) -> None:
     """The first PIXELS pixels of `x` by the matrix, into `out`. `room` holds as many more."""
     if matrix.shape[1] % 2:  # Only the row of steps makes the count odd.
         _in_integers(x, matrix, out, room)
         return
     for group in range(len(matrix)):
-        found = _sums(x, matrix[group])
+        found = sums(first_few(x), matrix[group])
         for t in range(PIXELS):
             for n in range(COLUMNS):
-                out[t, group * COLUMNS + n] = found[t][n]
+                out[t, group * COLUMNS + n] = found[n][t]
 
 
 @inlined
@@ -59,29 +65,11 @@ def _in_integers(x: np.ndarray, matrix: np.ndarray, out: np.ndarray, room: np.nd
         for k in range(pairs):
             room[t, k] = pair_up(x[t, 2 * k] * scale + ROUNDER, x[t, 2 * k + 1] * scale + ROUNDER)
     for group in range(len(matrix)):
-        found = _sums(room, factors[group])
+        found = sums(first_few(room), factors[group])
         for t in range(PIXELS):
             step = room[t, pairs]
             for n in range(COLUMNS):
-                out[t, group * COLUMNS + n] = from_integers(found[t][n]) * step * matrix[group, pairs, n]
-
-
-@inlined
-def _sums(x: np.ndarray, factors: np.ndarray) -> tuple[tuple[Vector, ...], ...]:
-    """For each pixel and column."""
-    a = b = c = d = zeros(), zeros(), zeros(), zeros()
-    for i in range(len(factors)):
-        k = factors[i]
-        a, b = _add_row(a, x[0, i], k), _add_row(b, x[1, i], k)
-        if PIXELS > 2:
-            c, d = _add_row(c, x[2, i], k), _add_row(d, x[3, i], k)
-    return a, b, c, d
-
-
-@inlined
-def _add_row(sums: tuple[Vector, ...], v: Vector, k: np.ndarray) -> tuple[Vector, ...]:
-    a, b, c, d = sums
-    return add_product(a, v, k[0]), add_product(b, v, k[1]), add_product(c, v, k[2]), add_product(d, v, k[3])
+                out[t, group * COLUMNS + n] = from_integers(found[n][t]) * step * matrix[group, pairs, n]
 
 
 @inlined

@@ -4,9 +4,9 @@ import numpy as np
 
 from jsr.backends.cpu.compiling import inlined, kernel
 from jsr.backends.cpu.lanes import Vector, larger, root, vectors, zeros
-from jsr.backends.cpu.products import paired_sums
+from jsr.backends.cpu.products import COLUMNS, sums
 from jsr.backends.cpu.strips.kernels import exp_ratio
-from jsr.backends.cpu.strips.matrices import COLUMNS, PIXELS, multiply
+from jsr.backends.cpu.strips.matrices import PIXELS, first_few, multiply
 
 _PIXELS_IN_CACHE = 32
 
@@ -79,12 +79,12 @@ def key_weights(x: np.ndarray, offsets: np.ndarray, peaks: np.ndarray, masses: n
 @kernel
 def add_outer_products(x: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
     """out[i, j] += x[p, i] · y[p, j], over all pixels."""
-    left, right, sums = vectors(x), vectors(y), vectors(out)
+    left, right, totals = vectors(x), vectors(y), vectors(out)
     for first in range(0, len(left), _PIXELS_IN_CACHE):
-        last = first + _PIXELS_IN_CACHE
+        factors = right[first : first + _PIXELS_IN_CACHE]
         for j in range(0, right.shape[1], COLUMNS):
-            for i in range(0, left.shape[1], 2):
-                found = paired_sums(left[first:last, i], left[first:last, i + 1], right[first:last, j:])
-                for n in range(COLUMNS):
-                    sums[i, j + n] += found[n]
-                    sums[i + 1, j + n] += found[COLUMNS + n]
+            for i in range(0, left.shape[1], PIXELS):
+                found = sums(first_few(left[first:, i:].T), factors[:, j:])
+                for t in range(PIXELS):
+                    for n in range(COLUMNS):
+                        totals[i + t, j + n] += found[n][t]
