@@ -9,7 +9,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from jsr import runtime
+from jsr import parallel, runtime
 from jsr.backends.cpu import xla_call
 from jsr.backends.cpu.gradients import convolve
 from jsr.backends.shortcuts import _enlarge_and_convolve as enlarge_and_convolve
@@ -43,6 +43,22 @@ def test_a_convolution(size, image, inputs, outputs):
     assert_equals_pytorch(convolve, image, size, inputs, outputs)
 
 
+@pytest.mark.parametrize("workers", [2, 7])
+def test_workers_give_one_threads_result_to_the_bit_while_other_programs_run(monkeypatch, workers):
+    rng = np.random.default_rng(0)
+    x, kernel = np.float32(rng.normal(size=(1, 90, 131, 40))), np.float32(rng.normal(size=(3, 3, 40, 40)) / 19)
+
+    def compiled(cores):
+        monkeypatch.setattr(parallel, "cores", lambda: cores)
+        return jax.jit(lambda x: convolve(convolve(x, kernel), kernel)).lower(x).compile()
+
+    alone, together = compiled(1), compiled(workers)
+    assert f"f32[{workers},1,1," in together.as_text()
+    with ThreadPoolExecutor(4) as pool:
+        for result in pool.map(lambda _: np.asarray(together(x)), range(24)):
+            np.testing.assert_array_equal(result, alone(x))
+
+
 @pytest.mark.parametrize("factor", [2, 3])
 @pytest.mark.parametrize("on_cpu", [True, False], ids=["the CPU's form", "an accelerator's form"])
 def test_upsampling_folded_into_a_convolution(monkeypatch, factor, on_cpu):
@@ -67,14 +83,14 @@ def test_it_can_be_mapped_and_differentiated_twice():
 def test_threads_that_trace_at_once_register_a_kernel_once(monkeypatch):
     registered = []
 
-    def slow_to_compile(signature, handler):
+    def slow_to_compile(*_):
         time.sleep(0.05)
         return types.SimpleNamespace(address=1)
 
-    def handler(frame):
+    def handler(job, worker):
         return 0
 
-    monkeypatch.setattr(xla_call, "c_function", slow_to_compile)
+    monkeypatch.setattr(xla_call, "_linked", slow_to_compile)
     monkeypatch.setattr(jax.ffi, "register_ffi_target", lambda name, *_, **__: registered.append(name))
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: jax.eval_shape(lambda: xla_call.call(handler, [(1,)])), range(4)))

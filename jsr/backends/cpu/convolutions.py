@@ -14,15 +14,20 @@ from jsr.backends.cpu.compiling import inlined
 from jsr.backends.cpu.lanes import LANES, Vector, on_stack, sliding
 from jsr.backends.cpu.products import COLUMNS, multiply
 from jsr.backends.cpu.winograd import IN, OUT, column, six
-from jsr.backends.cpu.xla_call import answered_question, buffer
+from jsr.backends.cpu.xla_call import buffer, take
 
 _TILES_IN_CACHE, _TILES_A_GRADIENT, _PIXELS_IN_CACHE = 16, 32, 64
+_WORK_FOR_A_THREAD = 2_500_000  # Pixels times inputs times outputs. Less does not repay waking it.
 
 
-def convolve(x: jax.Array, kernel: jax.Array) -> jax.Array:
+def convolve(x: jax.Array, kernel: jax.Array, cores: int) -> jax.Array:
     """(b, h, w, i) and (3, 3, i, o) to (b, h, w, o)."""
     result = (*x.shape[:3], kernel.shape[3])
-    return xla_call.call(_convolve, [result, *_scratch(_TILES_IN_CACHE, *kernel.shape[2:])], x, kernel)[0]
+    workers = int(np.clip(x.size * kernel.shape[3] // _WORK_FOR_A_THREAD, 1, cores))
+    *scratch, transformed = _scratch(_TILES_IN_CACHE, *kernel.shape[2:])
+    (sampled,) = xla_call.call(_transform_kernel, [transformed], kernel)
+    for_each_worker = [(workers * IN, *shape[1:]) for shape in scratch]
+    return xla_call.call(_convolve, [result, *for_each_worker], x, sampled, workers=workers)[0]
 
 
 def kernel_gradient(x: jax.Array, dy: jax.Array) -> jax.Array:
@@ -93,38 +98,43 @@ def _count_tiles(x: np.ndarray) -> int:
     return len(x) * -(-x.shape[1] // OUT) * -(-x.shape[2] // OUT)
 
 
-def _convolve(frame: int) -> int:
-    if answered_question(frame):
-        return 0
-    x, kernel, y, tiles = buffer(frame, 0), buffer(frame, 1), buffer(frame, 2), buffer(frame, 3)
-    sums, sampled = sliding(buffer(frame, 4)), sliding(buffer(frame, 5))
+def _transform_kernel(job: int, worker: int) -> int:
+    kernel, sampled = buffer(job, 0), buffer(job, 1)
     inputs, outputs = kernel.shape[2:]
-    if outputs % LANES or _count_tiles(x) < _TILES_IN_CACHE:
-        tiles[:] = buffer(frame, 5)[:] = 0  # Stale bytes in what stays unused could be slow to multiply.
+    if outputs % LANES:
+        sampled[:] = 0  # Stale bytes in what stays unused could be slow to multiply.
     for i in range(inputs):
-        _sample_kernel(sliding(kernel)[:, :, i], 0, 0, outputs, sampled[:, :, i])
-    for first in range(0, _count_tiles(x), _TILES_IN_CACHE):
-        count = min(_TILES_IN_CACHE, _count_tiles(x) - first)
-        for t in range(count):
-            image, top, left = _place(x, first + t)
-            _sample(sliding(x)[image], top - 1, left - 1, inputs, sliding(tiles)[:, :, t])
-        for point in range(IN * IN):
-            i, j = divmod(point, IN)
-            multiply(tiles[i, j, : count + -count % COLUMNS, :inputs].T, sampled[i, j], outputs, sums[i, j], False)
-        for t in range(count):
-            image, top, left = _place(x, first + t)
-            _interpolate(sums[:, :, t], 0, 0, outputs, sliding(y)[image, top:, left:])
+        _sample_kernel(sliding(kernel)[:, :, i], 0, 0, outputs, sliding(sampled)[:, :, i])
     return 0
 
 
-def _kernel_gradient(frame: int) -> int:
-    if answered_question(frame):
-        return 0
-    x, dy, gradient, tiles = buffer(frame, 0), buffer(frame, 1), buffer(frame, 2), buffer(frame, 3)
-    dsums, dsampled = sliding(buffer(frame, 4)), sliding(buffer(frame, 5))
+def _convolve(job: int, worker: int) -> int:
+    x, sampled, y = buffer(job, 0), sliding(buffer(job, 1)), buffer(job, 2)
+    tiles, sums = buffer(job, 3)[worker * IN :], sliding(buffer(job, 4))[worker * IN :]
+    inputs, outputs = x.shape[3], y.shape[3]
+    first = take(job, _TILES_IN_CACHE)
+    while first < _count_tiles(x):
+        count = min(_TILES_IN_CACHE, _count_tiles(x) - first)
+        multiplied = count + -count % COLUMNS
+        for t in range(multiplied):
+            image, top, left = _place(x, first + min(t, count - 1))
+            _sample(sliding(x)[image], top - 1, left - 1, inputs, sliding(tiles)[:, :, t])
+        for point in range(IN * IN):
+            i, j = divmod(point, IN)
+            multiply(tiles[i, j, :multiplied, :inputs].T, sampled[i, j], outputs, sums[i, j], False)
+        for t in range(count):
+            image, top, left = _place(x, first + t)
+            _interpolate(sums[:, :, t], 0, 0, outputs, sliding(y)[image, top:, left:])
+        first = take(job, _TILES_IN_CACHE)
+    return 0
+
+
+def _kernel_gradient(job: int, worker: int) -> int:
+    x, dy, gradient, tiles = buffer(job, 0), buffer(job, 1), buffer(job, 2), buffer(job, 3)
+    dsums, dsampled = sliding(buffer(job, 4)), sliding(buffer(job, 5))
     inputs, outputs = gradient.shape[2:]
     if outputs % LANES:
-        buffer(frame, 4)[:] = 0
+        buffer(job, 4)[:] = 0
     for first in range(0, _count_tiles(x), _TILES_A_GRADIENT):
         count = min(_TILES_A_GRADIENT, _count_tiles(x) - first)
         for t in range(count):
@@ -139,12 +149,10 @@ def _kernel_gradient(frame: int) -> int:
     return 0
 
 
-def _pointwise_gradient(frame: int) -> int:
-    if answered_question(frame):
-        return 0
-    gradient, sums = sliding(buffer(frame, 2))[0, 0], sliding(buffer(frame, 3))[0, 0]
-    inputs, outputs = buffer(frame, 2).shape[2:]
-    x, dy = buffer(frame, 0).reshape(-1, inputs), sliding(buffer(frame, 1).reshape(-1, outputs))
+def _pointwise_gradient(job: int, worker: int) -> int:
+    gradient, sums = sliding(buffer(job, 2))[0, 0], sliding(buffer(job, 3))[0, 0]
+    inputs, outputs = buffer(job, 2).shape[2:]
+    x, dy = buffer(job, 0).reshape(-1, inputs), sliding(buffer(job, 1).reshape(-1, outputs))
     for first in range(0, len(x), _PIXELS_IN_CACHE):
         multiply(x[first : first + _PIXELS_IN_CACHE], dy[first:], outputs, sums, first > 0)
     for start in range(0, outputs, LANES):

@@ -7,16 +7,16 @@ import warnings
 
 import numpy as np
 
-from jsr import parallel, runtime
+from jsr import runtime
 from jsr.backends import Task
 from jsr.backends.flax import InJax, plainly, program
 from jsr.backends.padding import pad_to
 from jsr.backends.tiles import reach
-from jsr.backends.windows import Span, next_multiple, spans, write_core
+from jsr.backends.windows import next_multiple, spans, write_core
 from jsr.errors import JsrWarning
 
-_CPU_TILE, _ACCELERATOR_TILE = 192, 768
-_MOST_CPU_PIXELS = 100_000  # A larger frame repays measuring the reach, since tiles share the cores.
+_CPU_TILE, _ACCELERATOR_TILE = 448, 768
+_MOST_CPU_PIXELS = 400_000  # Past this, tiles save much memory, and their overlap costs little.
 _INEXACT_MARGIN = 32
 
 
@@ -56,14 +56,10 @@ class ByReach(InJax):
             spans(side, next_multiple(core, period), next_multiple(margin, period))
             for side, core in zip(lr.shape[:2], cores, strict=True)
         )
-        places, apply = list(itertools.product(down, across)), program(self.module(task.precision), task.precision)
+        apply = program(self.module(task.precision), task.precision)
         sr, variables = np.empty((len(lr) * scale, lr.shape[1] * scale, lr.shape[2]), np.float32), self.variables
-
-        def work(place: tuple[Span, Span]) -> np.ndarray:
-            return np.asarray(apply(variables, lr[place[0].window, place[1].window], None))
-
-        for place, piece in zip(places, parallel.on_cores(work, places), strict=True):
-            write_core(sr, scale, *place, piece)
+        for rows, columns in itertools.product(down, across):
+            write_core(sr, scale, rows, columns, np.asarray(apply(variables, lr[rows.window, columns.window], None)))
         return sr[: height * scale, : width * scale]
 
 
