@@ -225,6 +225,10 @@ class Network(Learned):
 
         return models.build(self.config), models.variables(self.weights)
 
+    def keeps(self, image: np.ndarray) -> readings.Keep:
+        kept = super().keeps(image)
+        return "flatness" if kept == "nothing" and self.notes.get("keeps_flat_colours") else kept
+
     def _weights_digest(self) -> str:
         arrays = b"".join(np.asarray(self.weights[name]).tobytes() for name in sorted(self.weights))
         return hashlib.sha256(arrays).hexdigest()

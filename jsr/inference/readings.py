@@ -13,12 +13,13 @@ import numpy as np
 from jsr import parallel, units
 from jsr.units import Pixels
 
-type Keep = Literal["readings", "bounds", "nothing"]
+type Keep = Literal["readings", "bounds", "flatness", "nothing"]
 
 _ROOM = 0.5  # How far a peak may rise beyond its neighbourhood, as a share of how far it stands out.
 # A network's ripples are about a thousandth of the frame's span. Where the readings differ by less than this share of
 # it, as in a room beside a fire, the network's detail fades into plain interpolation.
 _FAINT = 0.02
+_OVERSHOOT = 3  # How many times its neighbourhood's range a picture may pass it by. Less would fade thin lines.
 _SMOOTH_STEPS = 2
 _BOUNDS_REACH = 5
 _MARGIN = _BOUNDS_REACH + _SMOOTH_STEPS
@@ -35,7 +36,8 @@ class Extremes(NamedTuple):
 def finish_in_windows(frame: np.ndarray, sr: np.ndarray, levels: units.Levels, keep: Keep) -> np.ndarray:
     """As `finish`, in the frame's dtype and in little more memory than the result's."""
     (height, width, _), s = frame.shape, len(sr) // len(frame)
-    result, ends, margin = np.empty(sr.shape, frame.dtype), extremes(frame), _MARGIN * (keep != "nothing")
+    result, ends = np.empty(sr.shape, frame.dtype), extremes(frame)
+    margin = {"nothing": 0, "flatness": 1}.get(keep, _MARGIN)
 
     def spans(length: int, most: int) -> list[tuple[int, int]]:
         count = -(-length // most)
@@ -62,6 +64,8 @@ def finish(frame: Pixels, sr: Pixels, levels: units.Levels, keep: Keep, ends: Ex
     """The normalised output `sr` in the units of the (h, w, c) frame, as float64."""
     if keep == "nothing":
         return levels.restore(sr)
+    if keep == "flatness":
+        return _without_ripples(frame, levels.restore(sr))
     xp, (height, width, channels), s = sr.__array_namespace__(), frame.shape, len(sr) // len(frame)
     readings = frame.transpose(2, 0, 1).astype(np.float64)
     low, high = bounds(readings)
@@ -74,6 +78,16 @@ def finish(frame: Pixels, sr: Pixels, levels: units.Levels, keep: Keep, ends: Ex
         cells += (1 - trust) * _spread(readings, s)
         cells = with_means(cells, readings, low, high)
     return _held(cells, low, high).transpose(3, 0, 4, 1, 2).reshape(sr.shape)
+
+
+def _without_ripples(frame: Pixels, sr: Pixels) -> Pixels:
+    """Where the frame is of one colour, so is the result."""
+    xp, s = sr.__array_namespace__(), len(sr) // len(frame)
+    padded = xp.pad(frame.transpose(2, 0, 1).astype(np.float64), ((0, 0), (1, 1), (1, 1)), mode="edge")
+    low, high = (_over_squares(pick, padded, 3).transpose(1, 2, 0) for pick in (xp.minimum, xp.maximum))
+    room = _OVERSHOOT * (high - low)
+    low, high = (each.repeat(s, 1)[:, None] for each in (low - room, high + room))
+    return _held(sr.reshape(len(frame), s, *sr.shape[1:]), low, high).reshape(sr.shape)
 
 
 def with_means(cells: Pixels, readings: Pixels, low: Pixels, high: Pixels) -> Pixels:

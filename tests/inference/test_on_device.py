@@ -57,6 +57,15 @@ def test_a_picture_by_the_papers_recipe_keeps_its_drift(both_ways):
     np.testing.assert_allclose(result, expected, atol=2e-5)
 
 
+def test_a_flat_colour_stays_flat_as_on_the_host(both_ways):
+    model, image = random_network(tiny_config("ldasr_x2")), picture(12, 16, 0, 3) / 255
+    model.notes, image[:6] = {"keeps_flat_colours": True}, (0.1, 0.5, 0.9)
+    expected, result, finished = both_ways(model, image)
+    assert finished
+    assert (result[:10] == image[0, 0]).all()
+    np.testing.assert_allclose(result, expected, atol=2e-5)
+
+
 @pytest.mark.parametrize(("odd", "on_the_device"), [(600, True), (-270, True), (np.nan, False)])
 def test_only_holes_go_back_to_the_host(both_ways, odd, on_the_device):
     image = SCENE.copy()

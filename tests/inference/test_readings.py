@@ -124,3 +124,20 @@ def test_the_weights_and_the_type_decide_what_is_kept(recipe, degradation, dtype
 def test_the_baselines_stay_bare(name):
     baseline = jsr.load(name, 2)
     np.testing.assert_array_equal(baseline.upscale(SCENE), baseline.upscale(SCENE, keep_readings=False))
+
+
+@pytest.mark.parametrize("colour", [(255, 0, 0), (20, 200, 90), (255, 255, 255), (0, 0, 0)])
+def test_the_colour_weights_leave_a_flat_colour_flat_and_add_nothing_else(colour):
+    drawing = np.full((90, 400, 3), colour, np.uint8)
+    drawing[20:80, 190:210] = picture(60, 20, channels=3)
+    model = jsr.load("lnlcn-small-x4")
+    held, bare = model.upscale(drawing), model.upscale(drawing, keep_readings=False)
+    near = np.zeros(held.shape[:2], bool)
+    near[4 * 19 : 4 * 81, 4 * 189 : 4 * 211] = True
+    assert (held[~near] == colour).all()
+    assert (bare[~near] != colour).any()
+    low, high = (
+        pick(drawing.astype(float), (3, 3, 1)).repeat(4, 0).repeat(4, 1)
+        for pick in (ndimage.minimum_filter, ndimage.maximum_filter)
+    )
+    np.testing.assert_allclose(held, bare.clip(4 * low - 3 * high, 4 * high - 3 * low), atol=0)
