@@ -150,11 +150,11 @@ def cross(
             for t in range(PIXELS):
                 for k in range(len(row_sums)):
                     a[t, k] += change[t, k]
-            multiply(a, enter, b, room)
+            multiply(a, enter, change, room)  # In place, the ReLU would become a masked store, which is slow on AMD.
             for k in range(len(row_sums)):
                 total = row_sums[k]
                 for t in range(PIXELS):
-                    b[t, k] = _activate(b[t, k], slope)
+                    b[t, k] = _activate(change[t, k], slope)
                     total += b[t, k] * mask[c + t]
                 row_sums[k] = total
         for k in range(len(row_sums)):

@@ -76,6 +76,7 @@ def _in_integers(x: np.ndarray, matrix: np.ndarray, out: np.ndarray, room: np.nd
 def _step(x: np.ndarray, count: int) -> Vector:
     """What one integer stands for in this pixel."""
     a = b = c = d = zeros() + 1e-30
-    for k in range(0, count, 4):
-        a, b, c, d = a + x[k] * x[k], b + x[k + 1] * x[k + 1], c + x[k + 2] * x[k + 2], d + x[k + 3] * x[k + 3]
+    for k in range(count // 4):
+        v = x[4 * k :]
+        a, b, c, d = a + v[0] * v[0], b + v[1] * v[1], c + v[2] * v[2], d + v[3] * v[3]
     return root((a + b) + (c + d)) * (1 / _PIXEL_LENGTH)

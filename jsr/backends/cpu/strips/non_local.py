@@ -67,9 +67,9 @@ def key_weights(x: np.ndarray, offsets: np.ndarray, peaks: np.ndarray, masses: n
     logits, offset, peak, mass = vectors(x), vectors(offsets), vectors(peaks), vectors(masses)
     for k in range(len(peak)):
         peak[k], mass[k] = logits[0, k] + offset[0], zeros()
-    for p in range(len(logits)):
+    for p in range(0, len(logits), 2):  # One at a time would become masked stores, which are slow on AMD.
         for k in range(len(peak)):
-            peak[k] = larger(peak[k], logits[p, k] + offset[p])
+            peak[k] = larger(logits[p, k] + offset[p], larger(peak[k], logits[p + 1, k] + offset[p + 1]))
     for p in range(len(logits)):
         for k in range(len(peak)):
             logits[p, k] = _exp(logits[p, k] + offset[p] - peak[k])
