@@ -49,8 +49,8 @@ def test_the_manuals_example_runs_as_written(cli, tmp_path, monkeypatch):
     said = [cli(*shlex.split(line)[1:]).succeeded() for line in commands.splitlines()]
     assert "model.depth = 3" in said[1]
     assert "back end: flax, for a 640×512 frame" in said[1]
-    larger = jsr.load("runs/mine").backends.choose(Task((1024, 1280)))
-    assert (larger.name, larger.remark()) == ("tiles", ", with a measured reach of 4 pixels")
+    assert "back end: tiles, for a 1280×1024 frame" in said[1]
+    assert "tiles runs, with a measured reach of 4 pixels" in said[1]
     exec(python, names := {"jsr": jsr})
     assert names["scores"]["psnr"] > jsr.evaluate("bicubic", "synthetic", scale=2)["psnr"] + 0.3
     assert f"{names['scores']['psnr']:.2f}" in said[2]

@@ -5,7 +5,7 @@ import os
 
 from jsr.cli import camera_options
 
-_SIZE = (512, 640)
+_SIZES = (512, 640), (1024, 1280)  # On a CPU, the first runs whole and the second may go in tiles.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -61,12 +61,13 @@ def _describe_model(name: str) -> int:
     )
     for key, value in network.notes.items():
         print(f"{key}: {value:.3f}" if isinstance(value, float) else f"{key}: {value}")
-    verdicts = list(network.backends.verdicts(Task(_SIZE)))
-    chosen = next(backend for backend, refusal in verdicts if not refusal)
-    print(f"back end: {chosen.name}, for a {_SIZE[1]}×{_SIZE[0]} frame on this machine")
-    for backend, refusal in verdicts:
-        verdict = f"refuses: {refusal}" if refusal else "runs" if backend is chosen else "is next in line"
-        print(f"  {backend.name} {verdict}{'' if refusal else backend.remark()}")
+    for height, width in _SIZES:
+        verdicts = list(network.backends.verdicts(Task((height, width))))
+        chosen = next(backend for backend, refusal in verdicts if not refusal)
+        print(f"back end: {chosen.name}, for a {width}×{height} frame on this machine")
+        for backend, refusal in verdicts:
+            verdict = f"refuses: {refusal}" if refusal else "runs" if backend is chosen else "is next in line"
+            print(f"  {backend.name} {verdict}{'' if refusal else backend.remark()}")
     print("config:")
     for key, value in config.flat().items():
         print(f"  {key} = {value!r}")

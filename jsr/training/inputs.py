@@ -1,20 +1,18 @@
-"""What a run starts from: its frames, and perhaps weights. All of it is checked before anything is compiled."""
+"""What a run starts from: its frames. They are checked before anything is compiled."""
 
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from jsr import models, probe
 from jsr.config import SYNTHETIC, Config
 from jsr.data import store
 from jsr.data.frames import Frame
 from jsr.data.sources import Pair, is_folder, open_source, read_all
 from jsr.errors import InputError, first_few
 from jsr.evaluation.protocol import Protocol
-from jsr.inference.loading import load_network
+from jsr.training.other_networks import load_teacher
 from jsr.training.run_folder import Digests
-from jsr.training.teaching import load_teacher
 from jsr.units import size_of
 
 type Say = Callable[[str], None]
@@ -58,7 +56,7 @@ def load_data(config: Config, say: Say) -> Data:
     )
     digests = {"training": {e.name: e.digest for e in training}, "validation": {p.name: p.digest for p in validation}}
     if teacher := load_teacher(config):  # Its results are the truth, so a run must not resume with another's.
-        digests["training"]["train.teacher"] = probe.digest(teacher.config.nested(), teacher.weights)
+        digests["training"]["train.teacher"] = teacher.digest
     return Data([frame for entry in training for frame in entry.frames], cache, validation, digests)
 
 
@@ -79,24 +77,3 @@ def _hold_out(entries: list[store.Entry], config: Config) -> list[store.Entry]:
     """At most a tenth, evenly spaced so that every subfolder has its share, and the same for every seed."""
     count = max(1, min(config.data.holdout, len(entries) // 10))
     return [entries[(2 * i + 1) * len(entries) // (2 * count)] for i in range(count)]
-
-
-def load_starting_weights(config: Config, say: Say) -> models.Weights:
-    """The weights of train.init_from that fit. Another scale or channel count changes only the outer layers."""
-    if not (name := config.train.init_from):
-        return {}
-    try:
-        source = load_network(name)
-    except InputError as error:
-        raise InputError(f"train.init_from: {error}") from error
-    for key in ("name", "width", "blocks", "groups", "features"):
-        theirs, ours = getattr(source.config.model, key, None), getattr(config.model, key, None)
-        if theirs != ours:
-            raise InputError(f"train.init_from: {name} has model.{key}={theirs}, but this config has {ours}.")
-    shapes = models.weight_shapes(config)
-    weights = {key: array for key, array in source.weights.items() if shapes.get(key) == array.shape}
-    if not weights:
-        raise InputError(f"train.init_from: no layer of {name} fits this config's network.")
-    fresh = sorted({key.split("/")[0] for key in shapes.keys() - weights.keys()})
-    say(f"Starting from {name} (×{source.scale})" + (f"; new layers: {', '.join(fresh)}." if fresh else "."))
-    return weights

@@ -25,9 +25,10 @@ from jsr.io.weights import BEST, LATEST, read_weights, write_weights
 from jsr.training import hosts, run_folder
 from jsr.training.checkpoints import Checkpoints
 from jsr.training.feeds import Feed, OnDevice, Prefetched
-from jsr.training.inputs import Data, Say, load_data, load_starting_weights
+from jsr.training.inputs import Data, Say, load_data
 from jsr.training.logs import History, Logs, WrittenLogs
 from jsr.training.monitor import Monitor, Reporter, Silent
+from jsr.training.other_networks import load_starting_weights
 from jsr.training.phases import Phase
 from jsr.training.signals import stop_requests
 from jsr.training.state import State, to_host

@@ -20,10 +20,10 @@ from jsr.data.frames import Frames
 from jsr.devices import products_in, training_precision
 from jsr.errors import InputError, from_users_code
 from jsr.training import dividing
+from jsr.training.other_networks import load_teacher, taught
 from jsr.training.phases import Phase, Prediction, plan
 from jsr.training.stacking import Stacking, Stacks
 from jsr.training.state import State, to_host
-from jsr.training.teaching import load_teacher, taught
 
 
 class Trainer:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import jsr
 from jsr import InputError, models
 from jsr.inference.model import Network
-from tests.helpers import block_means, picture, texture, tiny_config
+from tests.helpers import block_means, picture, random_network, texture, tiny_config
 
 SCENE = 18 + 4 * texture(32, 32)
 
@@ -148,3 +148,16 @@ def test_a_bad_array_is_refused(model, image, message):
 def test_grey_in_three_channels_keeps_its_byte_order(model):
     image = (1000 * SCENE[..., None]).repeat(3, 2).astype(">u2")
     assert model.upscale(image).dtype == image.dtype
+
+
+def test_the_digest_changes_with_all_that_changes_a_result():
+    config = tiny_config(model__channels=3)
+    weights = random_network(config).weights
+    plain, renamed = Network("one", config, weights), Network("another", config, weights, {"step": 7})
+    others = [
+        Network("one", config, weights, {"keeps_flat_colours": True}),
+        Network("one", config.replace({"model.normalise": "range"}), weights),
+        random_network(config, gain=1.0),
+    ]
+    assert plain.digest == renamed.digest
+    assert len({model.digest for model in (plain, *others)}) == 4

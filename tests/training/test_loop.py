@@ -15,9 +15,10 @@ from jsr.evaluation.scoring import score
 from jsr.io.weights import read_weights
 from jsr.training import loop
 from jsr.training.checkpoints import Checkpoints, by_stored_name
-from jsr.training.inputs import load_data, load_starting_weights
+from jsr.training.inputs import load_data
 from jsr.training.loop import train
 from jsr.training.monitor import Reporter
+from jsr.training.other_networks import load_starting_weights
 from jsr.training.state import State
 from jsr.training.step import Trainer
 from tests.helpers import StopAt, folder_of_pictures, picture, save, texture, tiny_config

@@ -10,8 +10,8 @@ from jsr.data.sources import make_pair
 from jsr.errors import InputError
 from jsr.io.weights import write_weights
 from jsr.training.loop import train
+from jsr.training.other_networks import load_teacher
 from jsr.training.step import Trainer
-from jsr.training.teaching import load_teacher
 from tests.helpers import folder_of_pictures, picture, random_network, tiny_config
 
 
