@@ -21,6 +21,7 @@ type Images = Float[Array, "b h w c"]
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 _TERM = re.compile(rf"\s*([-+]?)\s*(?:({_NUMBER})\s*\*)?\s*([^\W\d]\w*)\s*(?:\*\s*({_NUMBER}))?\s*")
 _CHARBONNIER_EPSILON = 1e-3
+_LEAST_RMS = 0.004  # One level of 255. Without it, flat patches would swamp the batch.
 _SSIM_WINDOW, _SSIM_SIGMA = 11, 1.5
 
 
@@ -63,6 +64,13 @@ def l2(sr: Images, hr: Images) -> Array:
 def rms(sr: Images, hr: Images) -> Array:
     squared = jnp.square(sr - hr).mean((1, 2, 3))
     return jnp.sqrt(squared + 1e-10).mean()  # A flat patch may have no error, and √ has no slope there.
+
+
+@loss("psnr")
+def psnr(sr: Images, hr: Images) -> Array:
+    """Minus each patch's PSNR, so that a decibel counts the same on a soft frame as on a busy one."""
+    squared = jnp.square(sr - hr).mean((1, 2, 3))
+    return 10 * jnp.log10(squared + _LEAST_RMS**2).mean()
 
 
 @loss("charbonnier")

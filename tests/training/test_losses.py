@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 import torch
-from skimage.metrics import structural_similarity
+from skimage.metrics import mean_squared_error, structural_similarity
 
 import jsr
 from jsr import InputError
@@ -18,6 +18,7 @@ WANTED = {
     "l1": np.abs(ERROR).mean(),
     "l2": np.mean(ERROR**2),
     "rms": np.mean([np.linalg.norm(each) / each.size**0.5 for each in ERROR]),
+    "psnr": np.mean([10 * np.log10(mean_squared_error(*pair) + 0.004**2) for pair in zip(SR, HR, strict=True)]),
     "charbonnier": np.hypot(ERROR, 1e-3).mean(),
     "ssim": 1 - np.mean([structural_similarity(*pair, **WINDOW) for pair in zip(SR, HR, strict=True)]),
     "gradient": (abs(ERROR[:, 1:] - ERROR[:, :-1]).mean() + abs(ERROR[:, :, 1:] - ERROR[:, :, :-1]).mean()) / 2,
