@@ -3,7 +3,6 @@
 import argparse
 import collections
 import functools
-import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -18,6 +17,7 @@ from jax.flatten_util import ravel_pytree
 from benchmarks import jobs
 from benchmarks.timing import Job, gpu_kernels, interleaved
 from jsr import config_files, models, runtime
+from jsr.backends.flax import compiler_options
 from jsr.backends.padding import confined
 from jsr.backends.shortcuts import intercepted, shortcuts
 from jsr.backends.triton import tuning
@@ -55,7 +55,7 @@ class Subject:
         lr = np.random.default_rng(0).normal(size=(*shape, self.config.model.channels)).astype(np.float32)
         size = np.array(shape[1:], np.int32) - (1, 2)
 
-        @functools.partial(jax.jit, compiler_options=tuning.AS_ONE_GRAPH if tiles and tuning.device_suits() else None)
+        @functools.partial(jax.jit, compiler_options=compiler_options(*forms))
         @jax.default_matmul_precision("highest")
         def run(weights: models.Weights, lr: jax.Array, size: jax.Array) -> dict[str, Any]:
             if gradient:
@@ -105,19 +105,15 @@ def _distance(ours: Any, wanted: Any) -> float:
 
 
 def time_whole_step(config: Config, tiles: Tuning) -> None:
-    """JSR_FUSED also widens XLA's CUDA graphs, so the kernels must beat the plain modules with and without that."""
     model, forms = jobs.untrained(config), {}
-    for name, switch, chosen in (("plain", "0", None), ("graphs", "1", None), ("fused", "1", Kernels(tiles))):
-        with (
-            mock.patch.dict(os.environ, JSR_FUSED=switch),
-            mock.patch("jsr.backends.triton.fused.for_training", return_value=chosen),
-        ):
+    for name, chosen in (("plain", None), ("fused", Kernels(tiles))):
+        with mock.patch("jsr.backends.triton.fused.for_training", return_value=chosen):
             forms[name] = jobs.training_step(model)
-    plain, graphs, fused = interleaved(forms, 3).values()
-    gain = min(plain, graphs) / fused
+    plain, fused = interleaved(forms, 3).values()
+    gain = plain / fused
     print(
-        f"{config.model.name} {config.train.precision} whole step: plain {plain * 1e3:.2f} ms, plain in CUDA graphs "
-        f"{graphs * 1e3:.2f} ms, fused {fused * 1e3:.2f} ms. The kernels gain {gain:.2f}×, which is "
+        f"{config.model.name} {config.train.precision} whole step: plain {plain * 1e3:.2f} ms, "
+        f"fused {fused * 1e3:.2f} ms. The kernels gain {gain:.2f}×, which is "
         f"{'enough' if gain >= WORTH_IT else 'too little'} for a default."
     )
 
@@ -145,7 +141,7 @@ def main(argv: Sequence[str] | None = None) -> None:
             for part, error, limit in subject.checks(tiles, dtype, *how):
                 print(f"{title} {job}: the {part} is off by {error:.1e}, and the limit is {limit:.1e}", flush=True)
                 if not error <= limit:
-                    sys.exit("The kernels do not agree with the plain modules. Leave JSR_FUSED unset.")
+                    sys.exit("The kernels do not agree with the plain modules. Run export JSR_FUSED=0.")
             if not arguments.no_timing:
                 forms = {"plain": subject.call(None, dtype, *how), "fused": subject.call(tiles, dtype, *how)}
                 plain, fused = interleaved({name: Job(call) for name, call in forms.items()}, 3).values()

@@ -23,6 +23,8 @@ def commands(out: Path, frames: str, rehearse: bool) -> dict[str, list[str]]:
             beside += ["--rounds=1", "--set", "model.blocks=1", "train.batch_size=2", *groups]
         parts[f"{network}-step"] = [*beside, "--sizes"]
         parts[f"{network}-upscale"] = [*beside, "--no-training", "--sizes", *(["32x24"] if rehearse else sizes)]
+    # In bfloat16 the peer's 200 layers round too much to pass for the same network.
+    parts["lnlcn-upscale"] += ["--peers=compiled", "--precision=float32"]
     kernels = [*fused, *["--interpret"] * rehearse]
     parts["kernels"] = [*kernels, "--no-timing"]
     parts["kernels-time"] = [*kernels, f"--precisions={'float32' if rehearse else 'bfloat16'}"]

@@ -1,5 +1,6 @@
 """The reference back end: `Module.apply` on the whole frame, for any network on any device."""
 
+import collections
 import contextlib
 import functools
 from collections.abc import Callable
@@ -11,7 +12,7 @@ import numpy as np
 
 from jsr import devices, models
 from jsr.backends import Backend, Task
-from jsr.backends.shortcuts import Interceptor, compiler_options, intercepted, shortcuts
+from jsr.backends.shortcuts import Interceptor, intercepted, shortcuts
 from jsr.config import Config
 from jsr.config.registry import NETWORKS
 from jsr.models import cost
@@ -65,7 +66,12 @@ def program(module: Any, precision: str, multiple: int = 1, *forms: Form) -> Cal
         with intercepted(*(form(lr.shape[:2], size) for form in forms), shortcuts()):
             return _on_frame(module, multiple, variables, lr)
 
-    return jax.jit(apply, compiler_options=compiler_options())
+    return jax.jit(apply, compiler_options=compiler_options(*forms))
+
+
+def compiler_options(*forms: object) -> dict[str, Any]:
+    """Those that any of these forms asks for."""
+    return dict(collections.ChainMap(*(getattr(form, "compiler_options", {}) for form in forms)))
 
 
 def plainly(config: Config, weights: models.Weights, lr: np.ndarray) -> np.ndarray:

@@ -31,11 +31,6 @@ def intercepted(*interceptors: Interceptor) -> Iterator[None]:
         yield
 
 
-def compiler_options() -> dict[str, Any] | None:
-    tuning = optional("triton.tuning")
-    return tuning and tuning.compiler_options()
-
-
 def shortcuts() -> Interceptor:
     """Hands `convolve` to each layer that has `nn.Conv`'s field for it, and folds `UpsampleConv`."""
     folds = _upsample_conv_is_stock()

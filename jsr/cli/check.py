@@ -41,7 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
         advice = " If `jsr check --precision=float32` passes, train with --config.train.precision=float32."
         raise CheckError(
             f"This machine's results are not to be trusted.{advice * (precision != 'float32')} "
-            "Unset XLA_FLAGS and JSR_FUSED, run pip install --upgrade jax, and report this output if it stays so."
+            "Unset XLA_FLAGS, set JSR_FUSED=0, run pip install --upgrade jax, and report this output if it stays so."
         )
     print("All checks passed.")
     return 0

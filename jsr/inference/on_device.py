@@ -23,22 +23,25 @@ def upscale(
     if not frame.dtype.isnative or frame.itemsize > 8:
         return None
     with jax.enable_x64(True):
-        on_device = jnp.asarray(frame)
-        lr, levels = _before(on_device, levels)
+        on_device, lr, levels = _before(frame, levels)
     sr = run(lr)
     with jax.enable_x64(True):
-        found = _after(on_device, lr, sr, levels, keep_mean, keep)
-    result, finite = jax.device_get(found)
-    return np.array(result) if finite else None
+        result, finite = _after_into_pinned_memory(sr.sharding)(on_device, lr, sr, levels, keep_mean, keep)
+    return np.array(result) if np.asarray(finite) else None
 
 
 @jax.jit
-def _before(frame: jax.Array, levels: units.Levels | None) -> tuple[Any, units.Levels]:
+def _before(frame: Any, levels: units.Levels | None) -> tuple[jax.Array, Any, units.Levels]:
     levels = levels or units.standard(frame)
-    return levels.normalise(frame), levels
+    return frame, levels.normalise(frame), levels
 
 
-@functools.partial(jax.jit, static_argnums=(4, 5))
+@functools.cache
+def _after_into_pinned_memory(place: jax.sharding.Sharding) -> Callable[..., Any]:
+    """Fetching a result into ordinary memory takes longer than the network."""
+    return jax.jit(_after, static_argnums=(4, 5), out_shardings=place.with_memory_kind("pinned_host"))
+
+
 def _after(
     frame: jax.Array, lr: jax.Array, sr: jax.Array, levels: units.Levels, keep_mean: bool, keep: readings.Keep
 ) -> Any:

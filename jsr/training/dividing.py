@@ -13,7 +13,6 @@ from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jsr import parallel
-from jsr.backends.shortcuts import compiler_options
 from jsr.config import Config
 from jsr.data.augment import Batch
 from jsr.errors import InputError
@@ -56,11 +55,11 @@ def count_parts(config: Config, devices: int, platform: str) -> int:
     return next((parts for parts in possible if parts >= wanted), each)
 
 
-def compile_step(stages: Stages, config: Config, mesh: Mesh, divide: bool) -> Step:
+def compile_step(stages: Stages, config: Config, mesh: Mesh, divide: bool, options: dict[str, Any]) -> Step:
     platform = mesh.devices[0].platform
     parts = count_parts(config, mesh.size, platform)
     if not divide:
-        return _as_one_program(stages, mesh)
+        return _as_one_program(stages, mesh, options)
     if platform == "cpu" and mesh.size == 1 and parts > 1:
         return _on_cores(stages, parts)
 
@@ -72,13 +71,13 @@ def compile_step(stages: Stages, config: Config, mesh: Mesh, divide: bool) -> St
         flat, unravel = ravel_pytree(found)
         return unravel(jax.lax.optimization_barrier(jax.lax.pmean(flat, "batch")))
 
-    return _as_one_program(stages._replace(gradients=mean_gradients), mesh)
+    return _as_one_program(stages._replace(gradients=mean_gradients), mesh, options)
 
 
 _WHOLE, _SHARE = PartitionSpec(), PartitionSpec("batch")
 
 
-def _as_one_program(stages: Stages, mesh: Mesh) -> Step:
+def _as_one_program(stages: Stages, mesh: Mesh, options: dict[str, Any]) -> Step:
     everywhere = NamedSharding(mesh, _WHOLE)
 
     def step(state: State, frames: Any) -> tuple[State, jax.Array]:
@@ -86,7 +85,7 @@ def _as_one_program(stages: Stages, mesh: Mesh) -> Step:
         batch = jax.lax.with_sharding_constraint(stages.batch(state, frames), everywhere)
         return stages.update(state, stages.gradients(state, batch))
 
-    options = (_ON_A_GPU if mesh.devices[0].platform == "gpu" else {}) | (compiler_options() or {})
+    options = (_ON_A_GPU if mesh.devices[0].platform == "gpu" else {}) | options
     return jax.jit(step, in_shardings=everywhere, out_shardings=everywhere, donate_argnums=0, compiler_options=options)
 
 

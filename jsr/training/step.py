@@ -12,7 +12,8 @@ from jaxtyping import Array
 
 from jsr import models, version
 from jsr.backends import optional
-from jsr.backends.shortcuts import compiler_options, intercepted, shortcuts
+from jsr.backends.flax import compiler_options
+from jsr.backends.shortcuts import intercepted, shortcuts
 from jsr.config import Config
 from jsr.data.augment import Batch
 from jsr.data.batches import Patches, make_batch
@@ -46,7 +47,7 @@ class Trainer:
             "their precision; set train.precision": self.precision,
             "train.accumulate": config.train.accumulate,
             "train.rematerialise or train.scan": (config.train.rematerialise, config.train.scan),
-            "JSR_FUSED": (repr(self._kernels), compiler_options()),
+            "JSR_FUSED": repr(self._kernels),
         }
         # LNLCN has few small layers, and would only move more bytes. Triton's kernels cannot be mapped.
         self.image_by_image = devices[0].platform == "gpu" and config.model.name == "ldasr" and not self._kernels
@@ -124,7 +125,9 @@ class Trainer:
     def _step(self, phase: Phase) -> dividing.Step:
         functions = (self._batch, functools.partial(self._gradients, phase), phase.update)
         stages = dividing.Stages._make(map(products_in(self.precision), functions))
-        return dividing.compile_step(stages, self.config, self.mesh, divide=phase.changes_network)
+        return dividing.compile_step(
+            stages, self.config, self.mesh, phase.changes_network, compiler_options(self._kernels)
+        )
 
     def _gradients(self, phase: Phase, state: State, part: Batch) -> Any:
         return phase.gradients(self, state, taught(part, self._teacher, self.precision) if self._teacher else part)

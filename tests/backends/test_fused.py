@@ -1,4 +1,6 @@
 import contextlib
+import warnings
+from unittest import mock
 
 import jax
 import numpy as np
@@ -9,7 +11,7 @@ from benchmarks.timing import Kernel
 from jsr import InputError, config_files, models
 from jsr.backends import Task
 from jsr.backends.triton import triton_call, tuning
-from jsr.backends.triton.fused import Fused
+from jsr.backends.triton.fused import Fused, for_training
 from tests.helpers import ROOT, finish, start_script
 
 triton = pytest.importorskip("triton", reason="Triton is built for Linux only")
@@ -64,7 +66,41 @@ def test_they_serve_only_where_they_suit_and_are_asked_for(monkeypatch, tmp_path
         chosen()
     monkeypatch.delenv("JSR_FUSED")
     assert "JSR_FUSED" in refusal()
-    assert tuning.compiler_options() is None
+
+
+@pytest.mark.parametrize(
+    ("switch", "capability", "devices", "upscales", "trains_in"),
+    [
+        ("", 90, 1, True, ["bfloat16"]),
+        ("", 90, 2, False, []),
+        ("", 80, 1, False, []),
+        ("", 100, 1, False, []),
+        ("0", 90, 1, False, []),
+        ("1", 80, 2, True, ["bfloat16", "float32"]),
+    ],
+)
+def test_they_are_the_default_only_where_they_have_matched(
+    monkeypatch, switch, capability, devices, upscales, trains_in
+):
+    monkeypatch.setenv("JSR_FUSED", switch)
+    monkeypatch.setattr(triton_call, "capability", lambda: capability)
+    monkeypatch.setattr(jax, "device_count", lambda: devices)
+    monkeypatch.setattr("jsr.backends.triton.fused._fault_on_probe", lambda config: "")
+    config = config_files.load("ldasr_x3", {"model.blocks": "2"})
+    assert (not Fused(config, models.random_weights(config)).refusal(Task((9, 9)))) == upscales
+    assert [each for each in ("bfloat16", "float32") if for_training(config, each)] == trains_in
+    with warnings.catch_warnings(record=True, action="always") as said:
+        assert for_training(config.replace({"model.width": 32}), "bfloat16") is None
+    assert len(said) == (switch == "1")
+
+
+def test_training_goes_on_without_kernels_that_cannot_run(monkeypatch):
+    monkeypatch.delenv("JSR_FUSED", raising=False)
+    monkeypatch.setattr(triton_call, "capability", lambda: 90)
+    monkeypatch.setattr(triton_call, "cores", lambda: 132)
+    monkeypatch.setattr(triton_call, "call", refuse := mock.Mock(side_effect=TypeError("another Triton")))
+    assert for_training(config_files.load("ldasr_x3", {"model.blocks": "1"}), "bfloat16") is None
+    assert refuse.called
 
 
 @pytest.mark.parametrize("fault", [0, 0.01, np.nan])

@@ -1,1 +1,1 @@
-"""LDASRNet's blocks and upsampler as Triton kernels, for NVIDIA GPUs. They are off unless JSR_FUSED is set."""
+"""LDASRNet's blocks and upsampler as Triton kernels, for NVIDIA GPUs."""

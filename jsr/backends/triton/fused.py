@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -28,6 +28,12 @@ _GRADIENT_TOLERANCE = 1e-3
 @dataclasses.dataclass(frozen=True)
 class Kernels:
     tiles: tuning.Tuning
+    # Most kernels are shorter than their launch, and XLA's own CUDA graphs leave out convolutions and loops.
+    compiler_options: ClassVar[dict[str, Any]] = {
+        "xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUDNN,CUSTOM_CALL,CONDITIONAL,WHILE,CONVOLUTION",
+        "xla_gpu_command_buffer_unroll_loops": True,
+        "xla_gpu_graph_min_graph_size": 1,
+    }
 
     def __call__(self, shape: tuple[int, ...] = (), size: jax.Array | None = None) -> Interceptor:
         """With a `size`, only that many rows and columns count."""
@@ -52,6 +58,10 @@ class Fused(Padded):
     name, tolerance = "triton", 3 * probe.TOLERANCE  # Its float32 products keep 16 bits.
 
     def refusal(self, task: Task) -> str:
+        return self._refusal
+
+    @functools.cached_property
+    def _refusal(self) -> str:
         return _refusal(self.config, self.weights)
 
     def run(self, lr: Any, task: Task, *forms: Any) -> Any:
@@ -62,20 +72,22 @@ class Fused(Padded):
 
 
 def for_training(config: Config, precision: str) -> Kernels | None:
-    """The kernels, if they are asked for and give the module's output and gradients."""
-    if not tuning.is_on() or config.train.rematerialise or config.model.name != "ldasr":
+    """The kernels, if they give the module's output and gradients. In float32 they gain too little to be a default."""
+    wanted = tuning.is_on() if precision == "bfloat16" else tuning.is_asked_for()
+    if not wanted or config.train.rematerialise or config.model.name != "ldasr":
         return None
     short = config.replace({"model.blocks": min(config.model.blocks, 2), "model.attention_blocks": "all"})
     shapes = {name: jax.ShapeDtypeStruct(shape, np.float32) for name, shape in models.weight_shapes(config).items()}
     if refusal := _refusal(config, shapes) or _fault_on_probe(short):
-        warnings.warn(f"Training does without JSR_FUSED's kernels: {refusal}.", JsrWarning, stacklevel=2)
+        if tuning.is_asked_for():
+            warnings.warn(f"Training does without JSR_FUSED's kernels: {refusal}.", JsrWarning, stacklevel=2)
         return None
     return Kernels(tuning.chosen(precision, gradient=True))
 
 
 def _refusal(config: Config, weights: models.Weights) -> str:
     if not tuning.is_on():
-        return "it needs JSR_FUSED, and an NVIDIA GPU of the Ampere generation or newer"
+        return "it needs Triton and one H100 or H200, or JSR_FUSED and an NVIDIA GPU from Ampere on"
     if config.scale == 1:
         return "its scales start at 2"
     return ldasr_refusal(config, weights) or f"its width is {fused_trunk.WIDTH}" * (
@@ -94,6 +106,10 @@ def _fault_on_probe(config: Config) -> str:
         return sr, ravel_pytree(pull_back(jnp.sin(3 * sr)))[0]
 
     weights, kernels = models.random_weights(config), Kernels(tuning.chosen("float32", gradient=True))
-    output, gradient = map(probe.distance, *(jax.device_get(run(weights, forms)) for forms in ((kernels,), ())))
+    try:
+        fused = jax.device_get(run(weights, (kernels,)))
+    except Exception as error:  # An edit to the module, or another Triton, can break them in any way.
+        return f"they cannot run the probe ({type(error).__name__}: {' '.join(str(error).split())[:120]})"
+    output, gradient = map(probe.distance, fused, jax.device_get(run(weights, ())))
     agrees = output <= Fused.tolerance and gradient <= _GRADIENT_TOLERANCE
     return "" if agrees else f"they differ from the Flax module by {output:.1e}, and by {gradient:.1e} in the gradient"

@@ -91,9 +91,8 @@ def compiled(kernel: Any, types: tuple[str, ...], capability: int, launch: Launc
     signature = dict(zip(kernel.arg_names, types, strict=False)) | dict.fromkeys(constants, "constexpr")
     aligned = {(index,): [["tt.divisibility", 16]] for index, kind in enumerate(types) if kind.startswith("*")}
     source = triton.compiler.ASTSource(kernel, {name: signature[name] for name in kernel.arg_names}, constants, aligned)
-    return triton.compile(
-        source, GPUTarget("cuda", capability, 32), {"num_warps": launch.warps, "num_stages": launch.stages}
-    )
+    options = {"num_warps": launch.warps, "num_stages": launch.stages, "enable_fp_fusion": True}
+    return triton.compile(source, GPUTarget("cuda", capability, 32), options)
 
 
 def capability() -> int:

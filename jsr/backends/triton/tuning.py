@@ -1,13 +1,16 @@
 """Where the Triton kernels serve, and with which tiles.
 
-They are off unless JSR_FUSED is set. `python -m benchmarks.fused` checks and times them.
+They are on where they have matched the modules, unless JSR_FUSED says otherwise.
+`python -m benchmarks.fused` checks and times them.
 """
 
 import json
 import os
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 
@@ -16,12 +19,7 @@ from jsr.backends.triton.triton_call import Launch
 from jsr.devices import AMPERE
 from jsr.errors import InputError, require
 
-# Most kernels are shorter than their launch, and XLA's own CUDA graphs leave out convolutions and loops.
-AS_ONE_GRAPH = {
-    "xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUDNN,CUSTOM_CALL,CONDITIONAL,WHILE,CONVOLUTION",
-    "xla_gpu_command_buffer_unroll_loops": True,
-    "xla_gpu_graph_min_graph_size": 1,
-}
+HOPPER = 90  # The compute capability of an H100 or an H200.
 
 
 class Tuning(NamedTuple):
@@ -51,14 +49,14 @@ def is_on() -> bool:
     return bool(_switch())
 
 
+def is_asked_for() -> bool:
+    return is_on() and bool(os.environ.get("JSR_FUSED"))
+
+
 def chosen(dtype: DTypeLike, gradient: bool) -> Tuning:
     require("JSR_FUSED", "fused", "triton")
     tunings = USUAL if _switch() == "1" else USUAL | read(Path(_switch()))
     return tunings[f"ldasr {jnp.dtype(dtype).name}"]._replace(has_gradient=gradient)
-
-
-def compiler_options() -> dict[str, Any] | None:
-    return AS_ONE_GRAPH if _switch() else None
 
 
 def device_suits() -> bool:
@@ -80,5 +78,9 @@ def read(path: Path) -> dict[str, Tuning]:
 
 
 def _switch() -> str:
-    switch = os.environ.get("JSR_FUSED", "0")
+    switch = os.environ.get("JSR_FUSED") or ("1" if _has_been_shown_here() else "0")
     return switch if switch != "0" and device_suits() else ""
+
+
+def _has_been_shown_here() -> bool:
+    return triton_call.capability() == HOPPER and jax.device_count() == 1 and bool(find_spec("triton"))
