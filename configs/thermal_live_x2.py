@@ -11,6 +11,7 @@ from jsr import config_files
 def get_config() -> ConfigDict:
     c = config_files.read("thermal_x2")
     c.model.name = "live"
+    c.model.blocks = 5
     c.data.device_gigabytes = 2.0
     c.optimizer.learning_rate = 3e-3
     c.optimizer.weight_decay = 0.02

@@ -12,11 +12,11 @@ def get_config() -> ConfigDict:
     c = config_files.read("ldasr_fast_x2")
     c.data.degradation = "sensor"
     c.data.lr_patch = 32
-    c.optimizer.learning_rate = 7e-4
+    c.optimizer.learning_rate = 4e-4
     c.train.init_from = "ldasr-x2"
-    c.train.steps = 1500
+    c.train.steps = 3000
     c.train.batch_size = 8
-    c.train.ema = 0.99
+    c.train.ema = 0.995
     c.train.rms_share = 1.0
     c.train.validations = 1
     return c

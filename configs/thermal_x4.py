@@ -12,4 +12,5 @@ def get_config() -> ConfigDict:
     c = config_files.read("thermal_x2")
     c.scale = 4
     c.train.init_from = "ldasr-x4"
+    c.train.steps = 1500
     return c
