@@ -138,7 +138,7 @@ def logs() -> None:
 def colour() -> None:
     for height, width in ((96, 128), (480, 640), (1518, 2024)):
         imagecodecs.imwrite(f"{width}.jpg", scene(0, height, width, 3))
-        watch(f"A {width}×{height} photograph at ×4", "upscale", f"{width}.jpg", "--scale=4")
+        watch(f"A {width}×{height} photograph by LNLCN", "upscale", f"{width}.jpg", "--model=lnlcn-small-x4")
 
 
 def other_tools() -> None:

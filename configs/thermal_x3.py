@@ -12,5 +12,4 @@ def get_config() -> ConfigDict:
     c = config_files.read("thermal_x2")
     c.scale = 3
     c.train.init_from = "ldasr-x3"
-    c.train.steps = 1500
     return c

@@ -14,7 +14,7 @@ from jsr.inference.loading import load
 from jsr.inference.model import Model
 from jsr.units import collapse_grey
 
-type Kind = Literal["sensor", "photograph", "colour", "lossy"]  # Any other colour goes one channel at a time.
+type Kind = Literal["sensor", "colour", "lossy"]
 
 _load = functools.cache(load)
 
@@ -22,7 +22,7 @@ _load = functools.cache(load)
 def kind_of(image: np.ndarray, lossy: bool = False) -> Kind:
     """Cameras also save grey in three equal channels."""
     if image.ndim == 3 and units.is_colour(image) and collapse_grey(image).shape[2] > 1:
-        return "photograph" if image.shape[2] == 3 and image.dtype == np.uint8 else "colour"
+        return "colour"
     return "lossy" if lossy else "sensor"
 
 
@@ -30,14 +30,13 @@ def default_model(kind: Kind, scale: int | None) -> str:
     """A network would sharpen what compression left, and end further from the truth than bicubic."""
     if scale not in (2, 3, 4):
         raise InputError(f"The scale is {scale}; use 2, 3 or 4, which the shipped weights have, or name a model.")
-    if (kind, scale) == ("photograph", 4):
-        return "lnlcn-small-x4"
     return {"sensor": f"thermal-x{scale}", "lossy": "bicubic"}.get(kind, f"ldasr-x{scale}")
 
 
 def default_for(image: np.ndarray, lossy: bool, model_for: Callable[[Kind], Model]) -> Model:
     kind = kind_of(image, lossy)
-    if kind == "photograph" and (palette := false_colour.recognise(image)):
+    is_8_bit_rgb = kind == "colour" and image.shape[2] == 3 and image.dtype == np.uint8
+    if is_8_bit_rgb and (palette := false_colour.recognise(image)):
         return false_colour.FalseColour(palette, model_for("sensor"), model_for("colour"))
     return model_for(kind)
 

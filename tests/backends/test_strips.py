@@ -134,7 +134,9 @@ def test_other_widths_and_variants_are_left_to_jax(config, other, reason):
     assert reason in next(random_network(tiny_config(config, **other)).backends.verdicts(Task((9, 9))))[1]
 
 
-@pytest.mark.parametrize(("channels", "option"), [(1, "--scale=2"), (1, "--model=thermal-live-x2"), (3, "--scale=4")])
+@pytest.mark.parametrize(
+    ("channels", "option"), [(1, "--scale=2"), (1, "--model=thermal-live-x2"), (3, "--model=lnlcn-small-x4")]
+)
 def test_the_command_upscales_without_jax(tmp_path, channels, option):
     code = "import sys, jsr; jsr.command('upscale', *sys.argv[1:], '--preview'); sys.exit('jax' in sys.modules)"
     subprocess.run(

@@ -13,6 +13,7 @@ from jsr.backends.verifying import SHIPPED
 from jsr.data.sources import make_pair, open_source, read_all
 from jsr.evaluation.protocol import Protocol
 from jsr.evaluation.scoring import score
+from jsr.inference.defaults import default_model
 from jsr.inference.model import Network
 from jsr.io.torch_weights import from_state
 from tests.helpers import picture, texture
@@ -102,9 +103,10 @@ def test_under_their_degradation_the_camera_weights_beat_the_plain_ones_and_bicu
     assert camera > max(others) + 0.5
 
 
-def test_the_colour_weights_get_their_cards_scores_and_beat_the_thermal_ones(shared):
+def test_colour_weights_get_their_cards_scores_and_the_better_ones_are_the_default(shared):
     sets = [read_all(open_source(str(shared / "data/rgb" / name), 4)) for name in ("set5", "set14")]
-    colour, thermal = ([score(jsr.load(name), pairs) for pairs in sets] for name in ("lnlcn-small-x4", "ldasr-x4"))
-    cells = " | ".join(f"{each.psnr:.2f} / {each.means()['ssim']:.4f}" for each in colour)
+    scores = {name: [score(jsr.load(name), pairs) for pairs in sets] for name in ("lnlcn-small-x4", "ldasr-x4")}
+    cells = " | ".join(f"{each.psnr:.2f} / {each.means()['ssim']:.4f}" for each in scores["lnlcn-small-x4"])
     assert f"| `lnlcn-small-x4` | {cells} |" in (SHIPPED / "lnlcn-small.md").read_text(encoding="utf-8")
-    assert all(ours.psnr > theirs.psnr for ours, theirs in zip(colour, thermal, strict=True))
+    default, (other,) = scores.pop(default_model("colour", 4)), scores.values()
+    assert all(ours.psnr > theirs.psnr for ours, theirs in zip(default, other, strict=True))

@@ -193,7 +193,7 @@ def test_a_file_that_declares_an_absurd_size_is_refused(cli, tmp_path):
 
 @pytest.mark.parametrize(
     ("channels", "scale", "name"),
-    [(1, 3, "thermal-x3"), (1, 4, "thermal-x4"), (3, 3, "ldasr-x3"), (3, 4, "lnlcn-small-x4")],
+    [(1, 3, "thermal-x3"), (1, 4, "thermal-x4"), (3, 3, "ldasr-x3"), (3, 4, "ldasr-x4")],
 )
 def test_the_command_and_python_choose_the_same_weights(cli, tmp_path, channels, scale, name):
     image = picture(20, 24, 0, channels).repeat(3 // channels, 2)
