@@ -150,7 +150,7 @@ def test_grey_in_three_channels_keeps_its_byte_order(model):
     assert model.upscale(image).dtype == image.dtype
 
 
-def test_the_digest_changes_with_all_that_changes_a_result():
+def test_the_digest_follows_the_weights_and_their_handling_but_not_the_name():
     config = tiny_config(model__channels=3)
     weights = random_network(config).weights
     plain, renamed = Network("one", config, weights), Network("another", config, weights, {"step": 7})
