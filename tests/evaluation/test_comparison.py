@@ -92,10 +92,11 @@ def test_someone_elses_page_is_not_replaced(cli, sets):
 def test_self_ensemble_is_the_mean_over_flips_and_turns(cli, sets, model):
     image = np.float64(picture(20, 24, 5))
     ways = [(turns, flip) for turns in range(4) for flip in (np.asarray, np.transpose)]
-    expected = np.mean([flip(np.rot90(model.upscale(np.rot90(flip(image), k)), -k)) for k, flip in ways], 0)
-    np.testing.assert_allclose(jsr.load("ldasr-x2", self_ensemble=True).upscale(image), expected, atol=1e-3)
-    assert np.abs(expected - model.upscale(image)).max() > 0.05
+    bare = {"keep_readings": False}  # The readings' bounds are not linear, and apply after the mean.
+    expected = np.mean([flip(np.rot90(model.upscale(np.rot90(flip(image), k), **bare), -k)) for k, flip in ways], 0)
+    np.testing.assert_allclose(jsr.load("ldasr-x2", self_ensemble=True).upscale(image, **bare), expected, atol=1e-4)
+    assert np.abs(expected - model.upscale(image, **bare)).max() > 0.05
     assert "with self-ensemble" in cli("eval", "--model=ldasr-x2", "--data=two", "--self-ensemble").succeeded()
     np.save("a.npy", image)
-    cli("upscale", "a.npy", "--model=ldasr-x2", "--self-ensemble").succeeded()
+    cli("upscale", "a.npy", "--model=ldasr-x2", "--self-ensemble", "--no-keep-readings").succeeded()
     np.testing.assert_allclose(np.load("a_x2.npy"), expected, atol=1e-3)
