@@ -97,7 +97,7 @@ def _examine(module: Any, name: str, channels: int) -> tuple[int, dict[str, tupl
         lr = jax.ShapeDtypeStruct((2, 17 * multiple, 23 * multiple, channels), jnp.float32)
         try:
             with from_users_code(f"The network {name} does not run"):
-                sr, shapes = jax.eval_shape(init, jax.random.key(0), lr)
+                sr, shapes = jax.eval_shape(init, jax.eval_shape(jax.random.key, 0), lr)
             wanted = (2, lr.shape[1] * module.scale, lr.shape[2] * module.scale, channels)
             if (found := getattr(sr, "shape", type(sr).__name__)) != wanted:
                 raise InputError(f"At scale {module.scale}, {name} must turn {lr.shape} into {wanted}, not {found}.")
