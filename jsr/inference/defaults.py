@@ -35,8 +35,7 @@ def default_model(kind: Kind, scale: int | None) -> str:
 
 def default_for(image: np.ndarray, lossy: bool, model_for: Callable[[Kind], Model]) -> Model:
     kind = kind_of(image, lossy)
-    is_8_bit_rgb = kind == "colour" and image.shape[2] == 3 and image.dtype == np.uint8
-    if is_8_bit_rgb and (palette := false_colour.recognise(image)):
+    if kind == "colour" and (palette := false_colour.recognise(image)):
         return false_colour.FalseColour(palette, model_for("sensor"), model_for("colour"))
     return model_for(kind)
 
