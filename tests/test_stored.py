@@ -11,7 +11,7 @@ import jsr
 from jsr import probe
 from jsr.backends.verifying import SHIPPED, probe_of
 from jsr.config import Config
-from jsr.inference.loading import CHECKED_SOURCE
+from jsr.inference.loading import CHECKED_SOURCE, PRETRAINED
 from jsr.io.weights import read_weights
 from tests.helpers import ROOT, opened
 
@@ -51,3 +51,10 @@ def test_the_shipped_weights_give_their_probes(path):
     assert probe.distance(found.output, stored.output) < probe.TOLERANCE
     assert found.digest == stored.digest
     assert CHECKED_SOURCE.read_text().strip() == probe.STOCK_SOURCE, "Run python tools/checked_source.py"
+
+
+@pytest.mark.parametrize("name", PRETRAINED)
+def test_the_shipped_weights_hold_every_setting_of_their_network(name):
+    """They open without JAX, which alone could add a newer one. Their digest would then depend on the process."""
+    config = read_weights(PRETRAINED[name]).config
+    assert config.nested()["model"] == config.replace({}).nested()["model"], "Write the file again with jsr export"

@@ -2,14 +2,13 @@
 
 import abc
 import functools
-import hashlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jsr import units
+from jsr import probe, units
 from jsr.backends import Task
 from jsr.backends.choosing import Backends
 from jsr.config import Config
@@ -231,9 +230,7 @@ class Network(Learned):
         return "flatness" if kept == "nothing" and self.notes.get("keeps_flat_colours") else kept
 
     def _weights_digest(self) -> str:
-        # Without the config: an older file's gains its newer settings only in a process that has imported the network.
-        arrays = b"".join(np.asarray(self.weights[name]).tobytes() for name in sorted(self.weights))
-        return hashlib.sha256(arrays).hexdigest()
+        return probe.digest(self.config.nested(), self.weights)
 
     def to_file(self) -> WeightsFile:
         return WeightsFile(self.config, self.weights, self.notes, self.backends.from_module)

@@ -100,3 +100,10 @@ def test_self_ensemble_is_the_mean_over_flips_and_turns(cli, sets, model):
     np.save("a.npy", image)
     cli("upscale", "a.npy", "--model=ldasr-x2", "--self-ensemble", "--no-keep-readings").succeeded()
     np.testing.assert_allclose(np.load("a_x2.npy"), expected, atol=1e-3)
+
+
+def test_self_ensemble_keeps_the_readings_and_turns_with_the_frame():
+    image, model = np.float64(picture(20, 24, 5)), jsr.load("thermal-x2", self_ensemble=True, precision="float32")
+    kept = model.upscale(image)
+    np.testing.assert_allclose(kept.reshape(20, 2, 24, 2).mean((1, 3)), image, atol=1e-9)
+    np.testing.assert_allclose(model.upscale(np.rot90(image)), np.rot90(kept), atol=1e-3)

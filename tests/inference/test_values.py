@@ -150,14 +150,15 @@ def test_grey_in_three_channels_keeps_its_byte_order(model):
     assert model.upscale(image).dtype == image.dtype
 
 
-def test_the_digest_follows_the_weights_and_their_handling_but_not_the_name():
+def test_the_digest_changes_with_all_that_changes_a_result():
     config = tiny_config(model__channels=3)
     weights = random_network(config).weights
     plain, renamed = Network("one", config, weights), Network("another", config, weights, {"step": 7})
     others = [
         Network("one", config, weights, {"keeps_flat_colours": True}),
         Network("one", config.replace({"model.normalise": "range"}), weights),
+        Network("one", config.replace({"model.pooled": "input"}), weights),
         random_network(config, gain=1.0),
     ]
     assert plain.digest == renamed.digest
-    assert len({model.digest for model in (plain, *others)}) == 4
+    assert len({model.digest for model in (plain, *others)}) == 5
