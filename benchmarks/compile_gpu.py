@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks import absent_gpus
 from jsr import config_files, models, parallel, runtime
-from jsr.backends.flax import program
+from jsr.backends.flax import Pass, program
 from jsr.data import synthetic
 from jsr.data.frames import pack
 from jsr.data.sources import make_pair
@@ -82,7 +82,8 @@ def _upscale(job: Job) -> tuple[Any, tuple[Any, ...], int]:
     config = config_files.load("ldasr_fast_x3", job.settings)
     weights = {name: np.zeros(shape, np.float32) for name, shape in models.weight_shapes(config).items()}
     frame = np.zeros((*FRAME, config.model.channels), np.float32)
-    return program(models.build(config, job.precision), job.precision), (models.variables(weights), frame, None), 0
+    through = Pass(models.build(config, job.precision), job.precision)
+    return program(through), (models.variables(weights), frame, None), 0
 
 
 def main(argv: Sequence[str] | None = None) -> None:

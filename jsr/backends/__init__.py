@@ -40,9 +40,9 @@ class Backend(abc.ABC):
         """What `jsr info` adds where this back end suits."""
         return ""
 
-    def stays_on_gpu(self, task: Task) -> bool:
-        """Whether `run` takes and gives a GPU's arrays for this task."""
-        return False
+    def within_gpu_program(self, task: Task) -> tuple[Any, Any] | None:
+        """Its `flax.Pass` and variables, if this task can join the units' float64 on a GPU. A TPU has none."""
+        return None
 
 
 def optional(name: str) -> Any:

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jsr import devices, models
+from jsr import devices, models, runtime
 from jsr.backends import Backend, Task
 from jsr.backends.shortcuts import Interceptor, intercepted, shortcuts
 from jsr.config import Config
@@ -51,22 +52,33 @@ class Whole(InJax):
         return ""
 
     def run(self, lr: Any, task: Task) -> jax.Array:
-        return program(self.module(task.precision), task.precision, self.multiple)(self.variables, lr, None)
+        return program(self._pass(task))(self.variables, lr, None)
 
-    def stays_on_gpu(self, task: Task) -> bool:
-        return jax.default_backend() == "gpu"  # A TPU has no float64 for the units.
+    def within_gpu_program(self, task: Task) -> "tuple[Pass, Any] | None":
+        return (self._pass(task), self.variables) if runtime.on_gpu() else None
+
+    def _pass(self, task: Task) -> "Pass":
+        return Pass(self.module(task.precision), task.precision, self.multiple)
+
+
+@dataclasses.dataclass(frozen=True)
+class Pass:
+    """From variables, an (h, w, c) frame, and its own size if it is padded, to (H, W, c)."""
+
+    module: Any
+    precision: str
+    multiple: int = 1
+    forms: tuple[Form, ...] = ()
+
+    def __call__(self, variables: Any, lr: jax.Array, size: jax.Array | None) -> jax.Array:
+        interceptors = (form(lr.shape[:2], size) for form in self.forms)
+        with devices.products_in(self.precision), intercepted(*interceptors, shortcuts()):
+            return _on_frame(self.module, self.multiple, variables, lr)
 
 
 @functools.cache
-def program(module: Any, precision: str, multiple: int = 1, *forms: Form) -> Callable[..., jax.Array]:
-    """From variables, an (h, w, c) frame, and its own size if it is padded, to (H, W, c)."""
-
-    @devices.products_in(precision)
-    def apply(variables: Any, lr: jax.Array, size: jax.Array | None) -> jax.Array:
-        with intercepted(*(form(lr.shape[:2], size) for form in forms), shortcuts()):
-            return _on_frame(module, multiple, variables, lr)
-
-    return jax.jit(apply, compiler_options=compiler_options(*forms))
+def program(through: Pass) -> Callable[..., jax.Array]:
+    return jax.jit(through, compiler_options=compiler_options(*through.forms))
 
 
 def compiler_options(*forms: object) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jsr import runtime
 from jsr.backends import Task
-from jsr.backends.flax import Form, InJax, program
+from jsr.backends.flax import InJax, Pass, program
 from jsr.backends.shortcuts import Interceptor
 from jsr.backends.windows import next_multiple
 from jsr.models import layers, ldasr, lnlca, lnlcn, soca
@@ -28,14 +28,17 @@ class Padded(InJax):
             return "it is for accelerators"
         return "a sensor's size has a program of its own" if is_a_sensors(*task.size) else ""
 
-    def run(self, lr: Any, task: Task, *forms: Form) -> Any:
+    def run(self, lr: Any, task: Task) -> Any:
         module, (height, width) = self.module(task.precision), task.size
-        apply = program(module, task.precision, 1, *forms, confined)
+        apply = program(self._pass(task))
         if is_a_sensors(height, width):
             return apply(self.variables, lr, None)
         padded = pad_to(lr, (round_up(height, 2), round_up(width, 2)))
         sr = np.asarray(apply(self.variables, padded, np.array(task.size, np.int32)))
         return sr[: height * module.scale, : width * module.scale]
+
+    def _pass(self, task: Task) -> Pass:
+        return Pass(self.module(task.precision), task.precision, forms=(confined,))
 
 
 def round_up(length: int, steps: int) -> int:

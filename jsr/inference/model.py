@@ -136,9 +136,8 @@ class Learned(Model):
     def _forward(self, lr: Any, task: Task) -> Any:
         """Normalised (h, w, c) to normalised (H, W, c)."""
 
-    def _stays_on_gpu(self, task: Task) -> bool:
-        """Whether `_forward` takes and gives a GPU's arrays."""
-        return False
+    def _within_gpu_program(self, task: Task) -> tuple[Any, Any] | None:
+        return None
 
     def keeps(self, image: np.ndarray) -> readings.Keep:
         trained_for = self._trained_for
@@ -172,11 +171,10 @@ class Learned(Model):
             levels = units.Levels(levels.origin - 1.5 * levels.unit, 3 * levels.unit)
         whole, task = bool(valid.all()), self._task(frame, options.tile)
         one_pass = whole and not self.self_ensemble and frame.shape[2] == self.channels
-        if one_pass and (levels or normalisation == "standard") and self._stays_on_gpu(task):
+        if one_pass and (levels or normalisation == "standard") and (network := self._within_gpu_program(task)):
             from jsr.inference import on_device
 
-            run = functools.partial(self._forward, task=task)
-            if (result := on_device.upscale(run, frame, levels, not as_in_paper, options.keep)) is not None:
+            if (result := on_device.upscale(*network, frame, levels, not as_in_paper, options.keep)) is not None:
                 return result
         levels = levels or units.levels(frame if whole else frame[valid], normalisation)
         lr = levels.normalise(frame)
@@ -238,8 +236,8 @@ class Network(Learned):
     def _forward(self, lr: Any, task: Task) -> Any:
         return self.backends.choose(task).run(lr, task)
 
-    def _stays_on_gpu(self, task: Task) -> bool:
-        return self.backends.choose(task).stays_on_gpu(task)
+    def _within_gpu_program(self, task: Task) -> tuple[Any, Any] | None:
+        return self.backends.choose(task).within_gpu_program(task)
 
 
 def _mean_over_turns(run: Callable[[np.ndarray], np.ndarray], lr: np.ndarray) -> np.ndarray:

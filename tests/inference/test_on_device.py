@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 import jsr
-from jsr import InputError, runtime, units
+from jsr import InputError, models, runtime, units
 from jsr.backends import choosing
-from jsr.backends.flax import Whole
+from jsr.config import Config
 from jsr.errors import DivergedError
 from jsr.inference import on_device
 from jsr.inference.model import Network
+from tests import own_networks  # noqa: F401 (registers them)
 from tests.helpers import picture, random_network, texture, tiny_config
 
 SCENE = 18 + 4 * texture(12, 16)
@@ -30,7 +31,7 @@ def both_ways(monkeypatch):
         monkeypatch.setattr(runtime, "on_cpu", lambda: False)  # One pass of the network both ways, and not tiles.
         expected = model.upscale(image, **options)
         with monkeypatch.context() as patch:
-            patch.setattr(Whole, "stays_on_gpu", lambda self, task: True)
+            patch.setattr(runtime, "on_gpu", lambda: True)
             patch.setattr(on_device, "upscale", watched)
             return expected, model.upscale(image, **options), finished == [True]
 
@@ -49,6 +50,14 @@ def test_an_ordinary_frame_comes_out_as_on_the_host(both_ways, image, tolerance,
     assert (result.dtype, result.flags.writeable) == (image.dtype, True)
     np.testing.assert_allclose(result.astype(float), expected, rtol=0, atol=tolerance)
     assert result.mean(dtype=float) == pytest.approx(expected.mean(dtype=float), rel=0, abs=tolerance / 20)
+
+
+@pytest.mark.parametrize("name", ["local", "unet", "global"])
+def test_a_users_network_computes_as_it_does_outside_the_programs_float64(both_ways, name):
+    config = Config.from_dict({"scale": 2, "model.name": name, "model.channels": 1, "model.normalise": "standard"})
+    expected, result, finished = both_ways(Network(name, config, models.random_weights(config)), SCENE[:11, :15])
+    assert finished
+    np.testing.assert_allclose(result, expected, rtol=0, atol=1e-4)
 
 
 def test_a_picture_by_the_papers_recipe_keeps_its_drift(both_ways):
@@ -79,7 +88,7 @@ def test_a_diverged_network_is_not_rounded_into_a_result(monkeypatch):
     sound = random_network(tiny_config())
     model = Network("broken", sound.config, sound.weights | {"out/bias": np.float32([np.inf])})
     monkeypatch.setattr(choosing, "ORDER", choosing.ORDER[-1:])
-    monkeypatch.setattr(Whole, "stays_on_gpu", lambda self, task: True)
+    monkeypatch.setattr(runtime, "on_gpu", lambda: True)
     with pytest.raises(DivergedError, match="broken"):
         model.upscale(np.uint8(SCENE))
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from jsr import runtime
 from jsr.backends import Task
-from jsr.backends.flax import InJax, plainly, program
+from jsr.backends.flax import InJax, Pass, plainly, program
 from jsr.backends.padding import pad_to
 from jsr.backends.tiles import reach
 from jsr.backends.windows import next_multiple, spans, write_core
@@ -56,7 +56,7 @@ class ByReach(InJax):
             spans(side, next_multiple(core, period), next_multiple(margin, period))
             for side, core in zip(lr.shape[:2], cores, strict=True)
         )
-        apply = program(self.module(task.precision), task.precision)
+        apply = program(Pass(self.module(task.precision), task.precision))
         sr, variables = np.empty((len(lr) * scale, lr.shape[1] * scale, lr.shape[2]), np.float32), self.variables
         for rows, columns in itertools.product(down, across):
             write_core(sr, scale, rows, columns, np.asarray(apply(variables, lr[rows.window, columns.window], None)))

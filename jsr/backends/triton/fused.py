@@ -11,9 +11,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax.flatten_util import ravel_pytree
 
-from jsr import models, probe
+from jsr import models, probe, runtime
 from jsr.backends import Task
-from jsr.backends.padding import Padded, is_a_sensors, zero_beyond
+from jsr.backends.flax import Pass
+from jsr.backends.padding import Padded, confined, is_a_sensors, zero_beyond
 from jsr.backends.shortcuts import Interceptor, intercepted
 from jsr.backends.stock import ldasr_refusal
 from jsr.backends.triton import fused_stages, fused_trunk, tuning
@@ -64,11 +65,12 @@ class Fused(Padded):
     def _refusal(self) -> str:
         return _refusal(self.config, self.weights)
 
-    def run(self, lr: Any, task: Task, *forms: Any) -> Any:
-        return super().run(lr, task, Kernels(tuning.chosen(task.precision, gradient=False)))
+    def within_gpu_program(self, task: Task) -> tuple[Pass, Any] | None:
+        return (self._pass(task), self.variables) if runtime.on_gpu() and is_a_sensors(*task.size) else None
 
-    def stays_on_gpu(self, task: Task) -> bool:
-        return jax.default_backend() == "gpu" and is_a_sensors(*task.size)
+    def _pass(self, task: Task) -> Pass:
+        kernels = Kernels(tuning.chosen(task.precision, gradient=False))
+        return Pass(self.module(task.precision), task.precision, forms=(kernels, confined))
 
 
 def for_training(config: Config, precision: str) -> Kernels | None:
