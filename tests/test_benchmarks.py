@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 import jsr
-from benchmarks import absent_gpus, compile_gpu, fused, gpu, precision, run, thermometry
+from benchmarks import absent_gpus, compile_gpu, fused, gpu, pictures, precision, run, thermometry
 from benchmarks.timing import Job, interleaved
 from jsr import runtime
 from jsr.backends.triton import tuning
 from jsr.backends.verifying import SHIPPED
 from jsr.cli.main import main
 from jsr.data.sources import read_frames
-from tests.helpers import TINY
+from tests.helpers import TINY, picture, save
 
 
 def test_contestants_take_turns(monkeypatch):
@@ -89,3 +89,13 @@ def test_auto_keeps_its_limits_on_a_real_frame_and_hard_scenes_over_it(shared, c
     _, _, _, move, loss, *_ = capsys.readouterr().out.splitlines()[-1].split("|")
     assert float(move) < 1e-3
     assert float(loss.removesuffix("dB ")) < 0.01
+
+
+def test_the_tables_of_pictures_show_what_compression_takes_and_what_a_palette_gives(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(pictures, "_HEIGHT", 96)
+    monkeypatch.setattr(pictures, "_WIDTH", 128)
+    pictures.main([str(save(tmp_path / "a.png", picture(100, 136)).parent)])
+    rows = [line.strip("| ").split(" | ") for line in capsys.readouterr().out.splitlines() if line]
+    first = {title: cell for title, cell, *_ in reversed(rows)}
+    assert float(first["Lossless"]) < float(first["JPEG of quality 50"])
+    assert float(first["PNG"]) > 0

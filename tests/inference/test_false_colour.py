@@ -1,5 +1,4 @@
 import functools
-import io
 import os
 import subprocess
 import sys
@@ -12,28 +11,14 @@ from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
 import jsr
+from benchmarks.pictures import as_jpeg, coloured
 from jsr.inference.false_colour import FalseColour, recognise, upscaling
 from jsr.inference.model import Bicubic
 from tests.helpers import save, texture
 
 SHARED = Path(os.environ.get("JSR_SHARED", "missing")) / "data"
 needs_data = pytest.mark.skipif(not SHARED.is_dir(), reason="JSR_SHARED is not set")
-# Other people's idea of these palettes, which the package does not have.
-STOPS = {
-    "ironbow": [(0, 0, 0), (32, 0, 140), (204, 0, 119), (255, 165, 0), (255, 215, 0), (255, 255, 255)],
-    "lava": [(0, 0, 0), (20, 30, 140), (0, 130, 150), (130, 30, 130), (220, 30, 40), (255, 140, 0), (255, 240, 80)],
-    "custom": [(0, 70, 0), (0, 220, 90), (120, 120, 255), (255, 120, 220)],
-    "sepia": [(20, 10, 0), (150, 115, 80), (255, 245, 220)],
-    "sunset": [(20, 24, 82), (90, 60, 130), (200, 90, 110), (250, 150, 70), (255, 220, 130)],
-}
 load = functools.cache(jsr.load)
-
-
-def coloured(levels, name):
-    if name not in STOPS:
-        return matplotlib.colormaps[name](levels.round().astype(int), bytes=True)[..., :3]
-    places = np.linspace(0, 255, len(STOPS[name]))
-    return np.dstack([np.interp(levels.round(), places, c) for c in np.transpose(STOPS[name])]).round().astype(np.uint8)
 
 
 @functools.cache
@@ -49,11 +34,6 @@ def scene():
 
 def halved(image):
     return image.reshape(72, 2, 96, 2, *image.shape[2:]).mean((1, 3))
-
-
-def as_jpeg(picture, **options):
-    Image.fromarray(picture).save(file := io.BytesIO(), "JPEG", **options)
-    return np.asarray(Image.open(file))
 
 
 def opened(path):
