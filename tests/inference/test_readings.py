@@ -127,10 +127,11 @@ def test_the_baselines_stay_bare(name):
 
 
 @pytest.mark.parametrize("colour", [(255, 0, 0), (20, 200, 90), (255, 255, 255), (0, 0, 0)])
-def test_the_colour_weights_leave_a_flat_colour_flat_and_add_nothing_else(colour):
+@pytest.mark.parametrize("name", ["lnlcn-small-x4", "ldasr-x4"])
+def test_the_colour_weights_leave_a_flat_colour_flat_and_add_nothing_else(name, colour):
     drawing = np.full((90, 400, 3), colour, np.uint8)
     drawing[20:80, 190:210] = picture(60, 20, channels=3)
-    model = jsr.load("lnlcn-small-x4")
+    model = jsr.load(name)
     held, bare = model.upscale(drawing), model.upscale(drawing, keep_readings=False)
     near = np.zeros(held.shape[:2], bool)
     near[4 * 19 : 4 * 81, 4 * 189 : 4 * 211] = True
