@@ -8,18 +8,20 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from jsr import parallel
 from jsr.data.resize import imresize
 from jsr.data.sources import read_frames
 
 HELD_OUT_CAMERA, PHOTOGRAPHS_FOR_ONE_HELD_OUT = "street", 30
-THERMAL_COPIES = {"cidis": 2, "flir_adas": 4, "hit_uav": 3}  # Every frame is drawn equally often.
-RADIOMETRIC_COPIES, GREY_COPIES, COLOUR_COPIES, REDUCED_COLOUR_COPIES = 8, 4, 8, 3
+THERMAL_COPIES = {"cidis": 1, "flir_adas": 5, "hit_uav": 6}  # Every frame is drawn equally often.
+RADIOMETRIC_COPIES, GREY_COPIES, COLOUR_COPIES = 8, 2, 6
+GREY_VIEWS, COLOUR_VIEWS = 3, 16
 CORNERS = [(0, 0), (1, 2), (2, 1), (1, 1), (3, 2), (2, 3), (0, 1), (1, 0)]
 REDUCTIONS = (0.6, 0.7, 0.8)
 H20T_DEAD_PIXEL = (48, 42)
-TILE = 512
+TILE, VIEW_SIDE = 512, 416
 LUMA = np.array([299, 587, 114])
 
 type Named = Iterator[tuple[str, np.ndarray]]
@@ -35,10 +37,23 @@ def copies(name: str, frame: np.ndarray, count: int) -> Named:
         yield f"{name}_{copy}", frame[top:, left:]
 
 
-def reduced(name: str, frame: np.ndarray, turn: int, count: int = 1) -> Named:
+def reduced(name: str, frame: np.ndarray, turn: int) -> Named:
     """A smaller frame is sharper and less noisy than the camera's own."""
     factor = REDUCTIONS[turn % len(REDUCTIONS)]
-    yield from copies(f"{name}_reduced", imresize(frame, *(round(side * factor) for side in frame.shape[:2])), count)
+    yield f"{name}_reduced", imresize(frame, *(round(side * factor) for side in frame.shape[:2]))
+
+
+def view(tile: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """At another size, mostly at another angle, and at times as a negative, or so few would be learnt by heart."""
+    angle = rng.uniform(-45, 45) if rng.random() < 0.6 else 0
+    side = round(VIEW_SIDE / rng.uniform(0.55, 0.8 if angle else 0.95))  # The reduction hides the turn's blur.
+    mirrored = Image.fromarray(np.pad(tile, ((TILE, TILE), (TILE, TILE), (0, 0)), "reflect"))
+    along, across = np.cos(np.radians(angle)), np.sin(np.radians(angle))
+    turn = np.array([[along, across], [-across, along]])
+    corner = np.round(rng.uniform(1.35, 1.65, 2) * TILE - turn @ [side / 2, side / 2])
+    piece = mirrored.transform((side, side), Image.Transform.AFFINE, np.c_[turn, corner].ravel(), Image.BICUBIC)
+    smaller = imresize(np.asarray(piece), VIEW_SIDE, VIEW_SIDE)
+    return 255 - smaller if rng.random() < 0.25 else smaller
 
 
 def thermal(path: Path, index: int) -> Named:
@@ -65,12 +80,13 @@ def photograph(path: Path, index: int) -> Named:
     for row, column in np.ndindex(frame.shape[0] // TILE, frame.shape[1] // TILE):
         name, tile = f"{path.stem}_{row}{column}", frame[row * TILE :, column * TILE :][:TILE, :TILE]
         yield from copies(f"grey/train/photographs/{name}", grey(tile), GREY_COPIES)
+        views = [view(tile, np.random.default_rng([index, row, column, each])) for each in range(COLOUR_VIEWS)]
+        yield from ((f"grey/train/photographs/{name}_view{n}", grey(views[n])) for n in range(GREY_VIEWS))
         if index % PHOTOGRAPHS_FOR_ONE_HELD_OUT == 0:
             yield f"colour/val/{name}", tile
             continue
         yield from copies(f"colour/train/{name}", tile, COLOUR_COPIES)
-        for turn in range(len(REDUCTIONS)):
-            yield from reduced(f"colour/train/{name}_{turn}", tile, turn, REDUCED_COLOUR_COPIES)
+        yield from ((f"colour/train/{name}_view{n}", each) for n, each in enumerate(views))
 
 
 def write(frames_of: Callable[[Path, int], Named], folder: Path, out: Path) -> None:
