@@ -51,7 +51,8 @@ def view(tile: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     along, across = np.cos(np.radians(angle)), np.sin(np.radians(angle))
     turn = np.array([[along, across], [-across, along]])
     corner = np.round(rng.uniform(1.35, 1.65, 2) * TILE - turn @ [side / 2, side / 2])
-    piece = mirrored.transform((side, side), Image.Transform.AFFINE, np.c_[turn, corner].ravel(), Image.BICUBIC)
+    affine = np.c_[turn, corner].ravel().tolist()
+    piece = mirrored.transform((side, side), Image.Transform.AFFINE, affine, Image.Resampling.BICUBIC)
     smaller = imresize(np.asarray(piece), VIEW_SIDE, VIEW_SIDE)
     return 255 - smaller if rng.random() < 0.25 else smaller
 
