@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
+from collages import collage
 from PIL import Image
 
 from jsr import parallel
@@ -17,7 +18,7 @@ from jsr.data.sources import read_frames
 HELD_OUT_CAMERA, PHOTOGRAPHS_FOR_ONE_HELD_OUT = "street", 30
 THERMAL_COPIES = {"cidis": 1, "flir_adas": 5, "hit_uav": 6}  # Every frame is drawn equally often.
 RADIOMETRIC_COPIES, GREY_COPIES, COLOUR_COPIES = 8, 2, 6
-GREY_VIEWS, COLOUR_VIEWS = 3, 16
+GREY_VIEWS, COLOUR_VIEWS, COLLAGES = 3, 16, 1200
 CORNERS = [(0, 0), (1, 2), (2, 1), (1, 1), (3, 2), (2, 3), (0, 1), (1, 0)]
 REDUCTIONS = (0.6, 0.7, 0.8)
 H20T_DEAD_PIXEL = (48, 42)
@@ -99,9 +100,20 @@ def write(frames_of: Callable[[Path, int], Named], folder: Path, out: Path) -> N
     parallel.shared(write_one, list(enumerate(sorted(folder.iterdir()))))
 
 
+def write_collages(folder: Path) -> None:
+    """Of the tiles that are there already, so none has a piece of a held-out photograph."""
+    tiles = [np.load(path) for path in sorted(folder.glob("*_??_0.npy"))]
+
+    def write_one(seed: int) -> None:
+        np.save(folder / f"collage{seed}.npy", collage(tiles, VIEW_SIDE, np.random.default_rng(seed)))
+
+    parallel.shared(write_one, range(COLLAGES))
+
+
 if __name__ == "__main__":
     data, out = map(Path, sys.argv[1:])
     write(photograph, data / "rgb/train", out)
+    write_collages(out / "colour/train")
     write(radiometric, data / "radiometric", out)
     for source in THERMAL_COPIES:
         write(thermal, data / "thermal/train" / source, out)
